@@ -5,10 +5,12 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from functools import partial
 from statistics import median
 
-from systems import Load, Trestle, scratch_folder, spread, trestle
+import report
+from machine import prepare
+from systems.trestle import Trestle
 
 CLIENTS = 64
 KEYS = 100_000
@@ -25,76 +27,66 @@ def settle() -> None:
 
 
 @contextmanager
-def plain_and_versioned(api: str) -> Iterator[tuple[Trestle, Trestle]]:
+def plain_and_versioned(api: str, keys: int) -> Iterator[tuple[Trestle, Trestle]]:
     """Two partitions, so that the history of one cannot slow the other."""
-    with (
-        scratch_folder() as first,
-        scratch_folder() as second,
-        trestle(first, api) as plain,
-        trestle(second, api) as versioned,
-    ):
+    with Trestle(api) as plain, Trestle(api) as versioned:
         versioned.switch_versioning_on()
+        plain.run("fill", keys=keys)
+        versioned.run("fill", keys=keys)
         yield plain, versioned
 
 
 def compare(work: str, rounds: int, *sides: Callable[[], float]) -> None:
     plain, versioned = zip(*([side() for side in sides] for _ in range(rounds)), strict=True)
     ratio = median(versioned) / median(plain)
-    print(f"| {work} | {spread([*plain])} | {spread([*versioned])} | {ratio:.2f} |", flush=True)
+    report.row(work, report.spread(plain), report.spread(versioned), f"{ratio:.2f}")
 
 
-def many_keys(api: str, rounds: int, load: Load) -> None:
-    def update(system: Trestle) -> float:
+def many_keys(api: str, rounds: int, seconds: int) -> None:
+    def rate(system: Trestle, work: str, clients: int = CLIENTS) -> float:
+        if work == "upsert":
+            settle()
+        result = system.run(work, keys=KEYS, clients=clients, seconds=seconds)
+        return result.calls / result.seconds
+
+    with plain_and_versioned(api, KEYS) as (plain, versioned):
+
+        def both(title: str, work: str, clients: int = CLIENTS) -> None:
+            sides = (partial(rate, system, work, clients) for system in (plain, versioned))
+            compare(title, rounds, *sides)
+
+        both("Updates, from no history on", "upsert")
+        versioned.run("fill", keys=KEYS, passes=HISTORY_PER_ROW)
         settle()
-        return system.upsert(load)
-
-    with plain_and_versioned(api) as (plain, versioned):
-        plain.fill(load)
-        versioned.fill(load)
-        compare(
-            "Updates, from no history on", rounds, lambda: update(plain), lambda: update(versioned)
-        )
-        versioned.run("fill", load, passes=HISTORY_PER_ROW)
-        settle()
-        compare(
-            f"Point reads{AGED}", rounds, lambda: plain.read(load), lambda: versioned.read(load)
-        )
-        pages = replace(load, clients=4)
-        compare(
-            f"Pages of 1,000{AGED}",
-            rounds,
-            lambda: plain.run("scan", pages),
-            lambda: versioned.run("scan", pages),
-        )
-        compare(f"Updates{AGED}", rounds, lambda: update(plain), lambda: update(versioned))
+        both(f"Point reads{AGED}", "read")
+        both(f"Pages of 1,000{AGED}", "scan", clients=4)
+        both(f"Updates{AGED}", "upsert")
 
 
-def one_key(api: str, rounds: int, load: Load) -> None:
-    with plain_and_versioned(api) as (plain, versioned):
-        plain.fill(load)
-        versioned.fill(load)
+def one_key(api: str, rounds: int, seconds: int) -> None:
+    with plain_and_versioned(api, 1) as (plain, versioned):
         since = time.time_ns() // 1000
-        versioned.run("fill", load, passes=VERSIONS_OF_ONE_KEY)
+        versioned.run("fill", passes=VERSIONS_OF_ONE_KEY)
         until = time.time_ns() // 1000
         settle()
         compare(
             f"One key with {VERSIONS_OF_ONE_KEY:,} versions: now, and as of any time",
             rounds,
-            lambda: plain.read(load),
-            lambda: versioned.run("read-past", load, since=since, until=until),
+            lambda: plain.run("read", seconds=seconds).rate,
+            lambda: versioned.run("read-past", seconds=seconds, since=since, until=until).rate,
         )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="bench/run history", description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=5)
     parser.add_argument("--api", choices=["table", "dictionary"], default="table")
     options = parser.parse_args()
-    print("| Per second | Plain | Versioned | Ratio |")
-    print("|---|---|---|---|")
-    many_keys(options.api, options.rounds, Load(CLIENTS, options.seconds, KEYS))
-    one_key(options.api, options.rounds, Load(CLIENTS, options.seconds, 1))
+    prepare()
+    report.head("Per second", "Plain", "Versioned", "Ratio")
+    many_keys(options.api, options.rounds, options.seconds)
+    one_key(options.api, options.rounds, options.seconds)
 
 
 if __name__ == "__main__":
