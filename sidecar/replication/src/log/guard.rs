@@ -6,6 +6,7 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use raft_log::codeq::Decode;
@@ -19,6 +20,22 @@ struct Chunk {
     path: PathBuf,
     start: u64,
     end: u64,
+}
+
+impl Chunk {
+    /// Cuts the chunk off at `end`. What lies between `synced` and there may be in the page cache
+    /// only, yet Raft will count on it. It is written again, since a sync that failed leaves its
+    /// pages marked clean, and the next one would pass them over.
+    fn make_durable(&self, synced: u64, end: u64) -> io::Result<()> {
+        let file = File::options().read(true).write(true).open(&self.path)?;
+        let length = self.end.min(end) - self.start;
+        file.set_len(length)?;
+        let safe = synced.saturating_sub(self.start).min(length);
+        let mut unsynced = vec![0; extent::distance(safe, length)];
+        file.read_exact_at(&mut unsynced, safe)?;
+        file.write_all_at(&unsynced, safe)?;
+        file.sync_all()
+    }
 }
 
 /// The entries of the log in `folder`, and the offset at which it now ends, all of it synced.
@@ -46,11 +63,8 @@ pub(super) fn recover(folder: &Path, synced: u64) -> io::Result<(Extent, u64)> {
     for chunk in leftovers.iter().chain(live.iter().filter(|chunk| chunk.start >= end)) {
         fs::remove_file(&chunk.path)?;
     }
-    // What a killed process wrote may be in the page cache only, yet Raft will count on it.
     for chunk in live.iter().filter(|chunk| chunk.start < end) {
-        let file = File::options().write(true).open(&chunk.path)?;
-        file.set_len(chunk.end.min(end) - chunk.start)?;
-        file.sync_all()?;
+        chunk.make_durable(synced, end)?;
     }
     File::open(folder)?.sync_all()?;
     Ok((extent, end))
