@@ -1,0 +1,181 @@
+"""Replicas run with `trestle serve`, each on a data folder that the test controls."""
+
+import json
+import secrets
+import signal
+import subprocess
+import tempfile
+import threading
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+
+from dev import TRESTLE, Dev, free_ports, until
+from v1 import MIB, Client
+
+RESTART_SECONDS = 0.3
+# Each replica has one for clients, one for peers and one for probes.
+PORTS = 3
+JSON = {"Content-Type": "application/json"}
+
+# Those of a replica that is down look free.
+taken_ports, taking_ports = set(), threading.Lock()
+
+
+def take_ports(count):
+    with taking_ports:
+        while True:
+            first = free_ports(count)
+            if taken_ports.isdisjoint(ports := range(first, first + count)):
+                taken_ports.update(ports)
+                return ports
+
+
+class Process:
+    """One replica's, which is started again whenever it ends if it is `supervised`."""
+
+    def __init__(self, command, log, supervised):
+        self.command, self.log, self.exits = command, log, []
+        self.ending, self.lock = threading.Event(), threading.Lock()
+        self.spawn()
+        self.watcher = threading.Thread(target=self.watch, args=[supervised], daemon=True)
+        self.watcher.start()
+
+    def spawn(self):
+        with self.log.open("ab") as log:
+            self.current = subprocess.Popen(self.command, stdin=subprocess.PIPE, stderr=log)
+
+    def watch(self, supervised):
+        while True:
+            self.exits.append(self.current.wait())
+            self.current.stdin.close()
+            if not supervised or self.ending.wait(RESTART_SECONDS):
+                return
+            with self.lock:
+                if not self.ending.is_set():
+                    self.spawn()
+
+    def end(self, how):
+        with self.lock:
+            self.ending.set()
+            self.current.send_signal(how)
+
+
+class Partition(Dev):
+    """Replica `i` keeps its data in `folder/i`. None runs until it is started."""
+
+    def __init__(self, folder, replicas=3, supervised=False, memory_mib=128):
+        self.folder, self.replicas, self.supervised = folder, range(replicas), supervised
+        self.memory_mib, self.processes = memory_mib, {}
+
+    def __enter__(self):
+        self.ports = take_ports(PORTS * len(self.replicas))
+        self.port, self.logs = self.ports[0], tempfile.TemporaryDirectory()
+        return self
+
+    def __exit__(self, failure, *_):
+        self.kill(*self.processes)
+        for i in self.replicas if failure else []:
+            print(f"--- replica {i}", *self.log(i).splitlines()[-25:], sep="\n")
+        self.logs.cleanup()
+        taken_ports.difference_update(self.ports)
+
+    def addresses(self, i):
+        return [f"127.0.0.1:{port}" for port in self.ports[i :: len(self.replicas)]]
+
+    def start(self, *replicas):
+        peers = ",".join(self.addresses(i)[1] for i in self.replicas)
+        for i in replicas:
+            clients, peer, probes = self.addresses(i)
+            # As under `trestle dev`, it has the development account and ends with its parent.
+            command = [TRESTLE, "serve", "--under-dev", f"--ordinal={i}", f"--peers={peers}"]
+            command += [f"--listen={clients}", f"--peer-listen={peer}", f"--probe-listen={probes}"]
+            command += [f"--data-dir={self.data(i)}", f"--memory-limit={self.memory_mib * MIB}"]
+            self.processes[i] = Process(command, Path(self.logs.name, str(i)), self.supervised)
+
+    def kill(self, *replicas, how=signal.SIGKILL):
+        """They stay down. Returns how each ended."""
+        processes = [self.processes.pop(i) for i in replicas]
+        for process in processes:
+            process.end(how)
+        for process in processes:
+            process.watcher.join()
+        return [process.exits[-1] for process in processes]
+
+    def stop(self, *replicas):
+        for i in replicas:
+            assert self.kill(i, how=signal.SIGTERM) == [0]
+
+    def pid(self, replica):
+        return self.processes[replica].current.pid
+
+    def exits(self, replica):
+        """How it has ended by itself since it was last started."""
+        return self.processes[replica].exits
+
+    def until_answering(self, *replicas):
+        """Returns their ids."""
+
+        def id_of(i):
+            assert self.supervised or not self.exits(i), f"replica {i} ended: {self.log(i)}"
+            return self.status(i)["id"]
+
+        return [until(f"replica {i} answers", lambda i=i: id_of(i)) for i in replicas]
+
+    def found(self, cluster=None):
+        """As the operator does, which repeats the same record until all have taken it."""
+        ids = self.until_answering(*self.replicas)
+        founders = [{"id": id, "ordinal": i} for i, id in enumerate(ids)]
+        founding = {"cluster": cluster or secrets.token_hex(8), "epoch": 1, "founders": founders}
+        for i in self.replicas:
+            self.tell(i, "found", founding)
+        self.until_whole()
+
+    def start_new(self):
+        self.start(*self.replicas)
+        self.found()
+
+    def tell(self, replica, call, body):
+        url = f"http://{self.addresses(replica)[1]}/v1/{call}"
+        request = urllib.request.Request(url, json.dumps(body).encode(), JSON)
+        urllib.request.urlopen(request, timeout=30).close()
+
+    def primary(self):
+        """Among those that run."""
+
+        def agreed():
+            named = {self.status(i)["primary"] for i in self.processes}
+            return len(named) == 1 and named <= set(self.processes) and named
+
+        [primary] = until("they agree on a primary", agreed)
+        return primary
+
+    def make_primary(self, replica):
+        def is_primary():
+            self.tell(self.primary(), "hand-over", {"to": replica})
+            return self.primary() == replica
+
+        until(f"replica {replica} is the primary", is_primary)
+
+    def client(self, replica):
+        return Client.of(self, replica)
+
+    def metric(self, replica, name):
+        url = f"http://{self.addresses(replica)[2]}/metrics"
+        with urllib.request.urlopen(url, timeout=5) as response:
+            lines = response.read().decode().splitlines()
+        [value] = [line.split()[1] for line in lines if line.startswith(f"{name} ")]
+        return float(value)
+
+    def data(self, replica):
+        return self.folder / str(replica)
+
+    def set_aside(self, replica):
+        """The names of the stores that it has given up."""
+        kept = (path.name for path in self.data(replica).iterdir())
+        return sorted(name for name in kept if name.startswith(("damaged-", "replaced-")))
+
+    def log(self, replica):
+        with suppress(FileNotFoundError):
+            return Path(self.logs.name, str(replica)).read_text(errors="replace")
+        return ""
