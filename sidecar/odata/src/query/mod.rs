@@ -49,7 +49,7 @@ impl Query {
 
     /// Ascending, disjoint ranges that hold every entity that matches.
     pub fn ranges(&self) -> impl Iterator<Item = KeyRange> {
-        let ranges = self.filter.key_ranges().into_iter();
+        let ranges = self.filter.key_ranges().iter();
         ranges.map(|range| range.intersect(&self.within)).filter(|range| !range.is_empty())
     }
 }

@@ -8,7 +8,8 @@ use trestle_odata::query::Filter;
 fn read_for(filter: &str) -> String {
     let ranges = Filter::parse(&filter.replace('P', "PartitionKey").replace('R', "RowKey"))
         .unwrap()
-        .key_ranges();
+        .key_ranges()
+        .to_vec();
     let keys = ["a", "b", "c"].into_iter().flat_map(|p| ["1", "2", "3"].map(|r| (p, r)));
     let read = keys
         .filter(|(p, r)| ranges.iter().any(|range| range.contains(&EntityKey::new(p, r).unwrap())));
@@ -50,7 +51,7 @@ fn a_plan_does_not_multiply_out() {
     let list = |name: &str| (0..400).map(|n| format!("{name} eq '{n}'")).collect::<Vec<_>>();
     let pairs =
         format!("({}) and ({})", list("PartitionKey").join(" or "), list("RowKey").join(" or "));
-    let ranges = Filter::parse(&pairs).unwrap().key_ranges();
+    let ranges = Filter::parse(&pairs).unwrap().key_ranges().to_vec();
     assert!(ranges.len() <= limits::PLAN_COMBINATIONS);
     let is_read = |p| ranges.iter().any(|range| range.contains(&EntityKey::new(p, "7").unwrap()));
     assert!(is_read("399") && !is_read("400"));

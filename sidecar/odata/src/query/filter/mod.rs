@@ -6,6 +6,8 @@ mod lexer;
 mod parser;
 mod plan;
 
+use std::sync::OnceLock;
+
 use self::expression::Expression;
 use super::{PropertyNames, TimeClause};
 use crate::Result;
@@ -18,6 +20,7 @@ pub struct Filter {
     over_period: Option<Expression>,
     names: PropertyNames,
     time_clause: Option<TimeClause>,
+    plan: OnceLock<Vec<KeyRange>>,
 }
 
 impl Filter {
@@ -39,7 +42,7 @@ impl Filter {
             });
             expression
         });
-        Ok(Self { expression, over_period, names, time_clause })
+        Ok(Self { expression, over_period, names, time_clause, plan: OnceLock::new() })
     }
 
     /// It is no part of what [`Self::matches`] judges.
@@ -81,12 +84,11 @@ impl Filter {
 
     pub(super) fn is_on_one_key(&self) -> bool {
         // Planning a long filter takes time itself.
-        self.expression.is_small()
-            && matches!(&self.key_ranges()[..], [range] if range.is_one_key())
+        self.expression.is_small() && matches!(self.key_ranges(), [range] if range.is_one_key())
     }
 
     /// Ascending, disjoint ranges that hold every match, and perhaps more.
-    pub fn key_ranges(&self) -> Vec<KeyRange> {
-        plan::key_ranges(&self.expression, &self.names)
+    pub fn key_ranges(&self) -> &[KeyRange] {
+        self.plan.get_or_init(|| plan::key_ranges(&self.expression, &self.names))
     }
 }
