@@ -23,8 +23,8 @@ pub enum Error {
     )]
     NewerFormat { folder: PathBuf, found: u32 },
     #[error(
-        "the data folder {folder} is damaged: {what}. If a majority of the replicas is healthy, \
-         move it away, and this replica is rebuilt from them"
+        "the data folder {folder} is damaged: {what}. It is rebuilt as soon as a majority of the \
+         other replicas answers. If there will be none, move it away and recover from the others"
     )]
     Damaged { folder: PathBuf, what: String },
     #[error("cannot use the data folder {folder}: {source}")]
@@ -46,11 +46,27 @@ impl Error {
 pub enum Stopped {
     #[error("this store was replaced in its partition; the next start joins it as a new replica")]
     Replaced,
+    /// It is set aside if the others can go on without it, and the next start is rebuilt from them.
+    #[error("this store cannot go on: {0}")]
+    Unfit(String),
     #[error("replication has failed: {0}")]
     Failed(String),
 }
 
+impl From<trestle_store::Error> for Stopped {
+    fn from(error: trestle_store::Error) -> Self {
+        match error {
+            trestle_store::Error::Damaged(_) => Self::Unfit(error.to_string()),
+            _ => Self::failed(error),
+        }
+    }
+}
+
 impl Stopped {
+    pub(crate) fn outvoted() -> Self {
+        Self::Unfit("it is damaged, and holds other rows than a majority does".into())
+    }
+
     pub(crate) fn failed(cause: impl std::error::Error) -> Self {
         Self::Failed(cause.to_string())
     }

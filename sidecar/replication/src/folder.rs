@@ -5,9 +5,10 @@
 //! store/log/            the Raft log
 //! store/state.redb      the rows
 //! replaced-<node id>/   an earlier `store`, which its partition has replaced
+//! damaged-<node id>/    the last `store` that was found damaged
 //! ```
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, DirEntry, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -21,6 +22,7 @@ use crate::identity::Allegiance;
 /// Covers every file in `store/`.
 const FORMAT: u32 = 1;
 const IDENTITY_FILE: &str = "identity.json";
+const DAMAGED_PREFIX: &str = "damaged-";
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -30,6 +32,20 @@ struct Record {
     /// Must be there, even if null: a store taken for blank is started over.
     #[serde(deserialize_with = "Option::deserialize")]
     partition: Option<Allegiance>,
+    checksum: u32,
+}
+
+impl Record {
+    fn new(id: NodeId, ordinal: Ordinal, partition: Option<Allegiance>) -> Self {
+        let fields = postcard::to_stdvec(&(FORMAT, id, ordinal, partition));
+        let checksum = crc32fast::hash(&fields.expect("numbers can always be encoded"));
+        Self { format: FORMAT, id, ordinal, partition, checksum }
+    }
+
+    /// Whether this release's format, with these fields, has this checksum.
+    fn is_ours(&self) -> bool {
+        self.checksum == Self::new(self.id, self.ordinal, self.partition).checksum
+    }
 }
 
 /// The one field that every format of the record must keep.
@@ -97,10 +113,13 @@ impl DataFolder {
         };
         let unreadable = |error| self.damaged(format!("{IDENTITY_FILE}: {error}"));
         let Format { format } = serde_json::from_slice(&text).map_err(unreadable)?;
-        if format > FORMAT {
+        let record = serde_json::from_slice(&text).ok().filter(Record::is_ours);
+        if format > FORMAT && record.is_none() {
             return Err(Error::NewerFormat { folder, found: format });
         }
-        let record: Record = serde_json::from_slice(&text).map_err(unreadable)?;
+        let Some(record) = record.filter(|record| record.format == FORMAT) else {
+            return Err(self.damaged(format!("{IDENTITY_FILE} does not match its checksum")));
+        };
         if record.ordinal != ordinal {
             return Err(Error::OtherOrdinal { folder, stored: record.ordinal, wanted: ordinal });
         }
@@ -125,8 +144,7 @@ impl DataFolder {
     ) -> io::Result<()> {
         let draft = self.store().join("identity.draft");
         let mut file = File::create(&draft)?;
-        let record = Record { format: FORMAT, id, ordinal, partition };
-        file.write_all(&serde_json::to_vec_pretty(&record)?)?;
+        file.write_all(&serde_json::to_vec_pretty(&Record::new(id, ordinal, partition))?)?;
         file.sync_all()?;
         fs::rename(draft, self.store().join(IDENTITY_FILE))?;
         File::open(self.store())?.sync_all()
@@ -134,8 +152,36 @@ impl DataFolder {
 
     /// Keeps the store for a person to look at, and leaves the folder blank.
     pub(crate) fn set_aside(&self, id: NodeId) -> io::Result<()> {
-        fs::rename(self.store(), self.path.join(format!("replaced-{id}")))?;
+        self.rename_store(&format!("replaced-{id}"))
+    }
+
+    /// The same, in place of any damaged store from before: a failing disk must not fill with them.
+    pub(crate) fn set_aside_as_damaged(&self, ordinal: Ordinal) -> io::Result<()> {
+        let record = fs::read(self.store().join(IDENTITY_FILE)).unwrap_or_default();
+        let id = serde_json::from_slice(&record).map(|record: Record| record.id.to_string());
+        let name = format!("{DAMAGED_PREFIX}{}", id.as_deref().unwrap_or("unknown"));
+        self.remove_damaged_stores()?;
+        self.rename_store(&name)?;
+        tracing::warn!(
+            "replica {ordinal} keeps its store as {name}, and is rebuilt from the others"
+        );
+        Ok(())
+    }
+
+    fn rename_store(&self, name: &str) -> io::Result<()> {
+        fs::rename(self.store(), self.path.join(name))?;
         self.handle.sync_all()
+    }
+
+    pub(crate) fn damaged_stores(&self) -> io::Result<Vec<PathBuf>> {
+        let entries = fs::read_dir(&self.path)?.collect::<io::Result<Vec<_>>>()?;
+        let is_damaged =
+            |it: &&DirEntry| it.file_name().to_string_lossy().starts_with(DAMAGED_PREFIX);
+        Ok(entries.iter().filter(is_damaged).map(DirEntry::path).collect())
+    }
+
+    pub(crate) fn remove_damaged_stores(&self) -> io::Result<()> {
+        self.damaged_stores()?.iter().try_for_each(fs::remove_dir_all)
     }
 
     pub(crate) fn space(&self) -> io::Result<DiskSpace> {

@@ -8,7 +8,8 @@
 //! - `feed`: the latest commits, for those who follow changes;
 //! - `barrier`: ReadIndex, shared by all readers that wait at the same time;
 //! - `membership`: founding, resizing, and going on after the loss of one store or of most;
-//! - `purge`: how much of the log to keep.
+//! - `purge` and `space`: how much of the log to keep, and when the disk is too full for growth;
+//! - `scrub` and `repair`: finding damage, and giving a damaged store up.
 
 mod barrier;
 mod batch;
@@ -26,6 +27,9 @@ mod node;
 mod peer;
 mod purge;
 mod raft;
+mod repair;
+mod scrub;
+mod space;
 mod state_machine;
 mod storage;
 
@@ -40,3 +44,4 @@ pub use ledger::{Fate, Tracked};
 pub use membership::Size;
 pub use node::{Node, ProposalError, Usage};
 pub use peer::{CallError, ForwardHandler, PeerIp};
+pub use scrub::Findings;

@@ -24,10 +24,12 @@ use crate::log::Log;
 use crate::membership::Readiness;
 use crate::peer::{NetworkFactory, Peer, Peers, Request, Response};
 use crate::raft::Raft;
+use crate::space::Headroom;
 use crate::state_machine::StateMachine;
+use crate::storage::Storage;
 use crate::{
-    Batch, Budget, CallError, Clock, Config, DiskSpace, Error, Feed, ForwardHandler, Leader, Size,
-    Stopped, Tracked, membership, peer, purge, raft, storage,
+    Batch, Budget, CallError, Clock, Config, DiskSpace, Error, Feed, Findings, ForwardHandler,
+    Leader, Size, Stopped, Tracked, membership, peer, purge, raft, repair, scrub, space, storage,
 };
 
 #[derive(Clone)]
@@ -40,9 +42,12 @@ pub(crate) struct Inner {
     pub machine: StateMachine,
     pub peers: Arc<Peers>,
     pub readiness: Readiness,
-    pub receiving_snapshot: tokio::sync::Mutex<()>,
+    /// Held by whoever fills the store's one staging file.
+    pub staging: tokio::sync::Mutex<()>,
+    pub headroom: Arc<Headroom>,
     pub recovering: tokio::sync::Mutex<()>,
     pub log: Log,
+    findings: Findings,
     leadership: Leadership,
     barrier: Barrier,
     budget: Budget,
@@ -67,18 +72,24 @@ pub struct Usage {
     pub store_bytes: u64,
     pub log_bytes: u64,
     pub disk: Option<DiskSpace>,
+    pub damaged_stores: Option<usize>,
 }
 
 impl Node {
     /// Opens the replica's store and starts Raft. A new store is blank until it is founded or
     /// admitted, for which [`Self::peer_routes`] must be served.
     pub async fn start(config: Config) -> Result<Self, Error> {
-        let Config { ordinal, data_dir, peers, peer_client, budget, clock } = config;
-        let open = move || storage::open(data_dir.as_deref(), ordinal, budget.store);
-        let (identity, log, store) = spawn_blocking(open).await.map_err(Error::raft)??;
-        let identity = Arc::new(identity);
+        let Storage { identity, log, store, headroom } = storage::open(&config).await?;
+        let Config { peers, peer_client, budget, clock, .. } = config;
+        let (identity, headroom) = (Arc::new(identity), Arc::new(headroom));
         let machine = StateMachine::new(store, budget.feed_bytes).map_err(Error::raft)?;
-        let peers = Arc::new(Peers::new(identity.clone(), peers, peer_client, clock.clone()));
+        let peers = Arc::new(Peers::new(
+            identity.clone(),
+            peers,
+            peer_client,
+            clock.clone(),
+            headroom.clone(),
+        ));
         let network = NetworkFactory(peers.clone());
         let raft = Raft::new(identity.id, raft::config(), network, log.clone(), machine.clone());
 
@@ -87,7 +98,9 @@ impl Node {
             machine,
             peers,
             readiness: Readiness::default(),
-            receiving_snapshot: tokio::sync::Mutex::default(),
+            staging: tokio::sync::Mutex::default(),
+            headroom,
+            findings: Findings::default(),
             recovering: tokio::sync::Mutex::default(),
             log,
             leadership: Leadership::default(),
@@ -106,10 +119,14 @@ impl Node {
             barrier.run(raft, leadership, peers, &machine.ledger).await
         });
         node.spawn_duty(async |node| {
-            let Inner { raft, log, machine, budget, .. } = &*node.inner;
-            purge::run(raft, log, &machine.store, budget).await
+            let Inner { raft, log, machine, headroom, budget, .. } = &*node.inner;
+            purge::run(raft, log, &machine.store, headroom, budget).await
         });
-        node.spawn_duty(async |node| Err(Stopped::failed(node.inner.machine.store.failed().await)));
+        node.spawn_duty(async |node| Err(node.inner.machine.store.failed().await.into()));
+        node.spawn_duty(async |node| space::watch(&node).await);
+        node.spawn_duty(async |node| space::reclaim(&node).await);
+        node.spawn_duty(async |node| scrub::read_back(&node).await);
+        node.spawn_duty(async |node| scrub::compare_digests(&node).await);
         node.spawn_duty(async |node| membership::stay_joined(&node).await);
         node.spawn_duty(async |node| membership::promote_learners(&node).await);
         node.spawn_duty(async |node| membership::keep_to_size(&node).await);
@@ -129,9 +146,15 @@ impl Node {
         let (node, duty) = (self.clone(), duty(self.clone()));
         self.spawn(async move {
             if let Err(reason) = duty.await {
-                let _ = node.inner.stopped.set(reason);
+                node.stop(reason);
             }
         });
+    }
+
+    pub(crate) fn stop(&self, reason: Stopped) {
+        // Raft fails with its store, and may be the first to say so.
+        let cause = self.inner.machine.store.failure().map(Stopped::from);
+        let _ = self.inner.stopped.set(cause.unwrap_or(reason));
     }
 
     pub fn peer_routes(&self, forwarded: ForwardHandler) -> axum::Router {
@@ -158,11 +181,24 @@ impl Node {
 
     /// Blocks.
     pub fn usage(&self) -> Usage {
+        let folder = self.inner.identity.folder.as_ref();
         Usage {
             store_bytes: self.inner.machine.store.size_bytes(),
             log_bytes: self.inner.log.measure(|log| log.weight_of(log.indexes())),
-            disk: self.inner.identity.folder.as_ref().and_then(|folder| folder.space().ok()),
+            disk: folder.and_then(|folder| folder.space().ok()),
+            damaged_stores: folder.and_then(|folder| Some(folder.damaged_stores().ok()?.len())),
         }
+    }
+
+    pub fn findings(&self) -> &Findings {
+        &self.inner.findings
+    }
+
+    pub(crate) fn voters(&self) -> Vec<Peer> {
+        let membership =
+            self.inner.raft.server_metrics().borrow_watched().membership_config.clone();
+        let peer = |id| Some(Peer { id, ordinal: membership.get_node(&id)?.ordinal });
+        membership.voter_ids().filter_map(peer).collect()
     }
 
     pub fn status(&self) -> ReplicaStatus {
@@ -243,10 +279,13 @@ impl Node {
         &self.inner.machine.feed
     }
 
-    /// Whether a volatile store has used up its memory.
-    pub fn is_full(&self) -> bool {
-        let size_bytes = || self.inner.machine.store.size_bytes();
-        self.inner.budget.max_data_bytes.is_some_and(|most| size_bytes() >= most)
+    /// Whether the partition's memory, or the disk of each voter, can take changes of this size.
+    pub fn has_room_for(&self, bytes: usize) -> bool {
+        match self.inner.budget.max_data_bytes {
+            Some(most) => self.inner.machine.store.size_bytes() < most,
+            // Once in the log and once in the store.
+            None => 2 * (bytes as u64) < self.inner.headroom.of_partition(),
+        }
     }
 
     /// Waits, for as long as it takes, until [`Self::view`] shows every write that was
@@ -337,16 +376,29 @@ impl Node {
         self.inner.tasks.close();
         self.inner.tasks.wait().await;
         self.inner.raft.shutdown().await.map_err(Stopped::failed)?;
-        self.inner.log.sync_mark().await.map_err(Stopped::failed)?;
+        let Inner { identity, peers, log, stopped, .. } = &*self.inner;
+        let is_given_up = identity.folder.is_some()
+            && matches!(stopped.get(), Some(Stopped::Unfit(_)))
+            && repair::others_go_on_without(
+                identity.ordinal,
+                &peers.addresses,
+                &peers.client.load_full(),
+            )
+            .await;
+        log.sync_mark().await.map_err(Stopped::failed)?;
 
         let inner = self.inner.clone();
         let close = move || {
-            let Some(folder) = &inner.identity.folder else { return Ok(()) };
-            match inner.stopped.get() {
-                Some(Stopped::Replaced) => {
-                    folder.set_aside(inner.identity.id).map_err(Stopped::failed)
+            let Inner { identity, machine, stopped, .. } = &*inner;
+            let Some(folder) = &identity.folder else { return Ok(()) };
+            match stopped.get() {
+                Some(Stopped::Replaced) => folder.set_aside(identity.id).map_err(Stopped::failed),
+                _ if is_given_up => {
+                    folder.set_aside_as_damaged(identity.ordinal).map_err(Stopped::failed)
                 }
-                _ => inner.machine.store.flush().map_err(Stopped::failed),
+                // The next start verifies all of it.
+                Some(_) => Ok(()),
+                None => Ok(machine.store.close()?),
             }
         };
         spawn_blocking(close).await.map_err(Stopped::failed)?

@@ -8,6 +8,7 @@ use openraft::async_runtime::WatchReceiver;
 
 use crate::log::{Extent, Log};
 use crate::raft::Raft;
+use crate::space::Headroom;
 use crate::state_machine::decode_bookmark;
 use crate::{Budget, Stopped};
 
@@ -18,6 +19,7 @@ pub(crate) async fn run(
     raft: &Raft,
     log: &Log,
     store: &trestle_store::Store,
+    headroom: &Headroom,
     budget: &Budget,
 ) -> Result<(), Stopped> {
     loop {
@@ -32,7 +34,13 @@ pub(crate) async fn run(
             (matched.map(LogIdOptionExt::next_index).min(), metrics.snapshot.next_index())
         };
         let unflushed = flushed.last_log_id.next_index();
-        let Some(keep_from) = log.measure(|log| keep_from(log, budget, unflushed, slowest_needs))
+        let spare_bytes = headroom.free_bytes() / 8;
+        let budget = Budget {
+            log_retain_bytes: budget.log_retain_bytes.min(spare_bytes),
+            log_cap_bytes: budget.log_cap_bytes.min(spare_bytes),
+            ..*budget
+        };
+        let Some(keep_from) = log.measure(|log| keep_from(log, &budget, unflushed, slowest_needs))
         else {
             continue;
         };

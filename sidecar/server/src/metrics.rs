@@ -1,6 +1,7 @@
 //! What Prometheus scrapes. `docs/monitoring.md` says what to make of each.
 
 use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use http::{Method, StatusCode};
@@ -119,6 +120,16 @@ impl Collector for State {
             ),
             ("disk_free_bytes", "What is left of that", usage.disk.map(|it| it.free_bytes)),
             (
+                "refusing_growth",
+                "1 while it has no room for more data",
+                Some((!node.has_room_for(0)).into()),
+            ),
+            (
+                "damaged_stores",
+                "Stores that it keeps aside as damaged",
+                usage.damaged_stores.map(|it| it as u64),
+            ),
+            (
                 "open_transactions",
                 "Transactions that live on it",
                 Some(activity.transactions.len() as u64),
@@ -135,9 +146,32 @@ impl Collector for State {
                 )?)?;
             }
         }
-        let help = "Times that it has caught up by a copy of the whole store";
-        let snapshots =
-            encoder.encode_descriptor("snapshots_installed", help, None, MetricType::Counter)?;
-        ConstCounter::new(status.snapshots_installed).encode(snapshots)
+        let findings = node.findings();
+        let counters = [
+            (
+                "snapshots_installed",
+                "Times that it has caught up by a copy of the whole store",
+                status.snapshots_installed,
+            ),
+            (
+                "scrubbed_bytes",
+                "What it has read back from its disk and found sound",
+                findings.scrubbed_bytes.load(Relaxed),
+            ),
+            (
+                "digest_comparisons",
+                "Slices that it has compared among the voters",
+                findings.comparisons.load(Relaxed),
+            ),
+            (
+                "digest_mismatches",
+                "Those in which they differed",
+                findings.mismatches.load(Relaxed),
+            ),
+        ];
+        counters.into_iter().try_for_each(|(name, help, count)| {
+            let descriptor = encoder.encode_descriptor(name, help, None, MetricType::Counter)?;
+            ConstCounter::new(count).encode(descriptor)
+        })
     }
 }

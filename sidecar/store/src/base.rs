@@ -3,18 +3,18 @@
 //! It has two tables of plain bytes, because redb's typed encodings have changed between its
 //! releases: `rows`, and `meta` with the one [`Checkpoint`] that describes them.
 
-use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use redb::{Database, ReadOnlyTable, ReadableDatabase, ReadableTable, Table, TableDefinition};
+use redb::{Database, ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
 
-use crate::backend::{Checked, FileBackend, MemoryBackend};
+use crate::backend::{CheckedFile, DiskFile, FileBackend, MemoryBackend, seal};
+use crate::editor::Editor;
 use crate::keyspace::Span;
 use crate::{Error, KeyspaceId, Row, RowKey, Stamp, expiry, row};
 
-type Raw = &'static [u8];
+pub(crate) type Raw = &'static [u8];
 
 const ROWS: TableDefinition<Raw, Raw> = TableDefinition::new("rows");
 const META: TableDefinition<Raw, Raw> = TableDefinition::new("meta");
@@ -54,6 +54,7 @@ pub(crate) struct Base {
     pub checkpoint: Checkpoint,
     /// Of all its rows.
     pub first_deadline: Option<Stamp>,
+    pub file: Option<Arc<CheckedFile>>,
     /// Dropping the database would fail its readers, even after a snapshot has replaced it.
     database: Arc<Database>,
 }
@@ -62,23 +63,24 @@ impl Base {
     /// Opens or creates the file at `path`, or starts empty in memory.
     pub fn open(path: Option<&Path>, cache_bytes: usize) -> Result<Self, Error> {
         let mut builder = Database::builder();
-        builder.set_cache_size(cache_bytes).set_check_integrity_on_open(true);
-        let database = Arc::new(match path {
-            None => builder.create_with_backend(MemoryBackend::default())?,
+        builder.set_cache_size(cache_bytes);
+        let (database, file) = match path {
+            None => (builder.create_with_backend(MemoryBackend::default())?, None),
             Some(path) => {
-                let mut options = File::options();
-                let file =
-                    options.read(true).write(true).create(true).truncate(false).open(path)?;
-                builder.create_with_backend(Checked::new(FileBackend(file)))?
+                let file = DiskFile::open_or_create(path)?;
+                let checksums = seal::take(path, &file)?;
+                builder.set_check_integrity_on_open(checksums.is_none());
+                let file = Arc::new(CheckedFile::new(file, checksums.unwrap_or_default()));
+                (builder.create_with_backend(FileBackend(file.clone()))?, Some(file))
             }
-        });
+        };
         if database.begin_read()?.list_tables()?.next().is_none() {
-            return Self::commit(&database, Checkpoint::default(), |_| Ok(()));
+            commit(&database, Checkpoint::default(), |_| Ok(()))?;
         }
-        Self::latest(database)
+        Self::latest(database.into(), file)
     }
 
-    fn latest(database: Arc<Database>) -> Result<Self, Error> {
+    fn latest(database: Arc<Database>, file: Option<Arc<CheckedFile>>) -> Result<Self, Error> {
         let transaction = database.begin_read()?;
         let meta = transaction.open_table(META)?;
         let stored = meta.get(CHECKPOINT_KEY)?.ok_or_else(|| Error::damaged("no checkpoint"))?;
@@ -86,7 +88,7 @@ impl Base {
         let rows = transaction.open_table(ROWS)?;
         let deadlines = expiry::firsts(|span| first_key(&rows, span))?;
         let first_deadline = deadlines.iter().map(|deadline| deadline.at).min();
-        Ok(Self { rows, checkpoint, first_deadline, database })
+        Ok(Self { rows, checkpoint, first_deadline, file, database })
     }
 
     /// Durably commits `edit`, which must bring the rows up to `stamp` and `bookmark`.
@@ -97,24 +99,8 @@ impl Base {
         edit: impl FnOnce(&mut Editor) -> Result<(), Error>,
     ) -> Result<Self, Error> {
         let size_bytes = self.checkpoint.size_bytes;
-        Self::commit(&self.database, Checkpoint { stamp, bookmark, size_bytes }, edit)
-    }
-
-    fn commit(
-        database: &Arc<Database>,
-        mut checkpoint: Checkpoint,
-        edit: impl FnOnce(&mut Editor) -> Result<(), Error>,
-    ) -> Result<Self, Error> {
-        let mut transaction = database.begin_write()?;
-        transaction.set_quick_repair(true);
-        let rows = transaction.open_table(ROWS)?;
-        let mut editor = Editor { rows, size_bytes: checkpoint.size_bytes };
-        edit(&mut editor)?;
-        checkpoint.size_bytes = editor.size_bytes;
-        drop(editor);
-        transaction.open_table(META)?.insert(CHECKPOINT_KEY, &checkpoint.encode()[..])?;
-        transaction.commit()?;
-        Self::latest(database.clone())
+        commit(&self.database, Checkpoint { stamp, bookmark, size_bytes }, edit)?;
+        Self::latest(self.database.clone(), self.file.clone())
     }
 
     pub fn get(&self, key: &RowKey) -> Result<Option<Row>, Error> {
@@ -128,6 +114,22 @@ impl Base {
     }
 }
 
+fn commit(
+    database: &Database,
+    mut checkpoint: Checkpoint,
+    edit: impl FnOnce(&mut Editor) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let mut transaction = database.begin_write()?;
+    transaction.set_quick_repair(true);
+    let rows = transaction.open_table(ROWS)?;
+    let mut editor = Editor { rows, size_bytes: checkpoint.size_bytes };
+    edit(&mut editor)?;
+    checkpoint.size_bytes = editor.size_bytes;
+    drop(editor);
+    transaction.open_table(META)?.insert(CHECKPOINT_KEY, &checkpoint.encode()[..])?;
+    Ok(transaction.commit()?)
+}
+
 fn first_key(rows: &impl ReadableTable<Raw, Raw>, span: &Span) -> Result<Option<RowKey>, Error> {
     let Some((key, stored)) = rows.range(span.as_range())?.next().transpose()? else {
         return Ok(None);
@@ -137,47 +139,9 @@ fn first_key(rows: &impl ReadableTable<Raw, Raw>, span: &Span) -> Result<Option<
     Ok(Some(RowKey::from_stored(key.value())))
 }
 
-fn first_dropped(rows: &impl ReadableTable<Raw, Raw>) -> Result<Option<KeyspaceId>, Error> {
+pub(crate) fn first_dropped(
+    rows: &impl ReadableTable<Raw, Raw>,
+) -> Result<Option<KeyspaceId>, Error> {
     let first = first_key(rows, &Span::within(KeyspaceId::DROPPED, &..))?;
     first.map(|key| Ok(KeyspaceId::split_from(key.key())?.0)).transpose()
-}
-
-/// Changes rows inside one redb transaction, and keeps count of their size.
-pub(crate) struct Editor<'t> {
-    rows: Table<'t, Raw, Raw>,
-    size_bytes: u64,
-}
-
-impl Editor<'_> {
-    /// Stores an encoded row under `key` or, without one, removes the key.
-    pub fn set(&mut self, key: &[u8], stored: Option<&[u8]>) -> Result<(), Error> {
-        let old = match stored {
-            Some(stored) => self.rows.insert(key, stored)?,
-            None => self.rows.remove(key)?,
-        };
-        let size = |stored: &[u8]| (key.len() + stored.len()) as u64;
-        self.size_bytes += stored.map_or(0, size);
-        self.size_bytes = self.size_bytes.saturating_sub(old.map_or(0, |old| size(old.value())));
-        Ok(())
-    }
-
-    /// Removes rows of dropped keyspaces, until about `budget_bytes` are gone or none is left.
-    pub fn remove_dropped_rows(&mut self, budget_bytes: u64) -> Result<(), Error> {
-        let mut removed_bytes = 0;
-        while let Some(id) = first_dropped(&self.rows)? {
-            for span in id.with_companions().map(|id| Span::within(id, &..)) {
-                for removed in self.rows.extract_if(span.as_range(), |_, _| true)? {
-                    let (key, stored) = removed?;
-                    let size = (key.value().len() + stored.value().len()) as u64;
-                    self.size_bytes = self.size_bytes.saturating_sub(size);
-                    removed_bytes += size;
-                    if removed_bytes >= budget_bytes {
-                        return Ok(());
-                    }
-                }
-            }
-            self.set(RowKey::new(KeyspaceId::DROPPED, &id.to_bytes()).as_bytes(), None)?;
-        }
-        Ok(())
-    }
 }

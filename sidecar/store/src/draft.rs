@@ -103,7 +103,7 @@ impl Draft {
         for at in self.unstamped {
             let key = self.changes[at].key_mut();
             let rest = key.key().get(Self::UNSTAMPED.len()..).unwrap_or_default();
-            *key = RowKey::of_parts(key.keyspace(), &[&stamp.to_key(), rest]);
+            *key = RowKey::of_parts([&key.keyspace().to_bytes(), &stamp.to_key(), rest]);
         }
         WriteSet { changes: self.changes }
     }

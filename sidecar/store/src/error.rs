@@ -22,9 +22,16 @@ impl From<redb::Error> for Error {
     fn from(error: redb::Error) -> Self {
         match error {
             redb::Error::Corrupted(what) => Self::Damaged(what),
+            redb::Error::Io(error) if is_about_content(&error) => Self::Damaged(error.to_string()),
+            // No release has written an older layout of redb's.
+            error @ redb::Error::UpgradeRequired(_) => Self::Damaged(error.to_string()),
             other => Self::Failed(other.into()),
         }
     }
+}
+
+fn is_about_content(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof)
 }
 
 macro_rules! through_redb_error {
@@ -40,6 +47,7 @@ macro_rules! through_redb_error {
 through_redb_error!(
     io::Error,
     redb::CommitError,
+    redb::CursorError,
     redb::DatabaseError,
     redb::StorageError,
     redb::TableError,

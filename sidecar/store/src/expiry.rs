@@ -41,7 +41,7 @@ impl Deadline {
 
     fn entry(&self) -> RowKey {
         let index = self.key.keyspace().companion(Companion::Deadlines);
-        RowKey::of_parts(index, &[&self.at.to_key(), self.key.key()])
+        RowKey::of_parts([&index.to_bytes(), &self.at.to_key(), self.key.key()])
     }
 
     pub fn removal(&self) -> Change {

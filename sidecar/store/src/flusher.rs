@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::backend::PAGE_BYTES;
-use crate::base::Editor;
 use crate::overlay::Overlay;
 use crate::store::Shared;
 use crate::view::Layers;
-use crate::{Error, Medium, row};
+use crate::{Error, Medium};
 
 /// Dropped rows go in steps of this size and at this pace, which leaves the disk to live writes.
 const REMOVAL_STEP_BYTES: u64 = 8 << 20;
@@ -27,7 +26,7 @@ pub(crate) fn run(shared: &Shared) {
     let mut pause = shared.settings.flush_interval;
     loop {
         let mut state = shared.state.lock();
-        if !state.closing && state.active_bytes < shared.settings.overlay_bytes {
+        if !state.closing && !state.is_due_to_flush() {
             shared.flush_wanted.wait_for(&mut state, pause);
         }
         let closing = state.closing;
@@ -53,7 +52,7 @@ pub(crate) fn flush(shared: &Shared) -> Result<Backlog, Error> {
 }
 
 fn freeze_and_write(shared: &Shared) -> Result<Backlog, Error> {
-    let base = shared.state.lock().layers.base.clone();
+    let base = shared.base();
     let has_dropped_rows = base.has_dropped_rows()?;
 
     let mut state = shared.state.lock();
@@ -69,12 +68,12 @@ fn freeze_and_write(shared: &Shared) -> Result<Backlog, Error> {
     }
     .into();
     let overlay_bytes = std::mem::take(&mut state.active_bytes) as u64;
-    let (stamp, bookmark) = (state.stamp, state.bookmark.clone());
+    let (stamp, bookmark, limits) = (state.stamp, state.bookmark.clone(), state.limits);
     drop(state);
     shared.room_made.notify_waiters();
 
     let flushed = base.advance(stamp, bookmark, |editor| {
-        write(&frozen, editor)?;
+        frozen.with_newest(|versions| editor.write(versions))?;
         editor.remove_dropped_rows(REMOVAL_STEP_BYTES)
     })?;
     let backlog = if flushed.has_dropped_rows()? { Backlog::DroppedRows } else { Backlog::Nothing };
@@ -87,15 +86,7 @@ fn freeze_and_write(shared: &Shared) -> Result<Backlog, Error> {
         Medium::Disk(_) => rewritten / DISK_DISCOUNT,
         Medium::Memory => rewritten,
     };
-    shared.leases.churned(overlay_bytes + rewritten, shared.settings.lease_bytes);
+    let lease_bytes = shared.settings.lease_bytes.min(limits.spare_disk_bytes / DISK_DISCOUNT);
+    shared.leases.churned(overlay_bytes + rewritten, lease_bytes);
     Ok(backlog)
-}
-
-fn write(overlay: &Overlay, editor: &mut Editor) -> Result<(), Error> {
-    let mut stored = Vec::new();
-    overlay.try_for_each(|key, version| {
-        let Some(content) = &version.content else { return editor.set(key.as_bytes(), None) };
-        row::encode(key.as_bytes(), version.stamp, content, &mut stored);
-        editor.set(key.as_bytes(), Some(&stored))
-    })
 }

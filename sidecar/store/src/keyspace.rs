@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::history::History;
-use crate::{Error, Stamp, TimeSpan};
+use crate::{Error, RowKey, Stamp, TimeSpan};
 
 const ID_BYTES: usize = size_of::<u64>();
 /// The bits of an id from here up say which [`Companion`] it is. No stamp reaches them.
@@ -118,52 +118,6 @@ impl Keyspace {
     }
 }
 
-/// A key together with its keyspace.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct RowKey(Bytes);
-
-impl RowKey {
-    pub fn new(keyspace: KeyspaceId, key: &[u8]) -> Self {
-        Self::of_parts(keyspace, &[key])
-    }
-
-    pub(crate) fn of_parts(keyspace: KeyspaceId, parts: &[&[u8]]) -> Self {
-        let length = ID_BYTES + parts.iter().map(|part| part.len()).sum::<usize>();
-        let mut bytes = Vec::with_capacity(length);
-        bytes.extend_from_slice(&keyspace.to_bytes());
-        for part in parts {
-            bytes.extend_from_slice(part);
-        }
-        Self(bytes.into())
-    }
-
-    pub(crate) fn from_stored(bytes: &[u8]) -> Self {
-        Self(Bytes::copy_from_slice(bytes))
-    }
-
-    pub(crate) fn as_bytes(&self) -> &[u8] {
-        &self.0
-    }
-
-    pub fn keyspace(&self) -> KeyspaceId {
-        KeyspaceId::leading(&self.0)
-    }
-
-    /// Without the keyspace.
-    pub fn key(&self) -> &[u8] {
-        self.0.get(ID_BYTES..).unwrap_or_default()
-    }
-
-    /// The least key that is greater.
-    pub fn successor(&self) -> Self {
-        Self([&self.0[..], &[0]].concat().into())
-    }
-
-    pub fn into_key(self) -> Bytes {
-        self.0.slice_ref(self.key())
-    }
-}
-
 /// The rows from `start` up to, but without, `end`.
 #[derive(Clone, Debug)]
 pub(crate) struct Span {
@@ -173,7 +127,7 @@ pub(crate) struct Span {
 
 impl Span {
     pub fn everything() -> Self {
-        Self { start: RowKey(Bytes::new()), end: RowKey::new(KeyspaceId(u64::MAX), &[]) }
+        Self { start: RowKey::default(), end: RowKey::new(KeyspaceId(u64::MAX), &[]) }
     }
 
     /// The companions of this kind, of all keyspaces.

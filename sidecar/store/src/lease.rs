@@ -40,6 +40,10 @@ impl Leases {
         self.0.lock().views.len()
     }
 
+    pub fn recall_all(&self) {
+        self.churned(1, 0);
+    }
+
     /// Records a flush, and takes back the views that now hold more than `limit_bytes`.
     pub fn churned(&self, bytes: u64, limit_bytes: u64) {
         let mut lent = self.0.lock();

@@ -1,17 +1,17 @@
 //! Applied changes that redb does not hold yet, with every version that a view may still want.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
+use std::collections::btree_map::{self, Entry};
 use std::sync::Arc;
 use std::{mem, vec};
 
 use parking_lot::{Mutex, RwLock};
 
 use crate::keyspace::Span;
-use crate::{Change, Content, Error, Order, Row, RowKey, Stamp};
+use crate::{Change, Content, Order, Row, RowKey, Stamp};
 
 /// What the map and the allocator spend on a change, besides its bytes.
-const CHANGE_OVERHEAD_BYTES: usize = 200;
+pub(crate) const CHANGE_OVERHEAD_BYTES: usize = 200;
 /// The most keys that a scan takes in one hold of the lock. It starts low for short scans.
 const SCAN_STEP: std::ops::RangeInclusive<usize> = 2..=256;
 
@@ -86,12 +86,9 @@ impl Overlay {
         self.rows.read().get(key)?.as_of(as_of).cloned()
     }
 
-    /// Visits the newest version of each key, in key order. Inserts wait meanwhile.
-    pub fn try_for_each(
-        &self,
-        mut visit: impl FnMut(&RowKey, &Version) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        self.rows.read().iter().try_for_each(|(key, versions)| visit(key, &versions.newest))
+    /// Lends the newest version of each key, in key order. Inserts wait meanwhile.
+    pub fn with_newest<T>(&self, read: impl FnOnce(Newest<'_>) -> T) -> T {
+        read(Newest(self.rows.read().iter()))
     }
 
     pub fn scan(self: &Arc<Self>, span: Span, as_of: Stamp, order: Order) -> OverlayScan {
@@ -103,6 +100,16 @@ impl Overlay {
             step: *SCAN_STEP.start(),
             taken: vec::IntoIter::default(),
         }
+    }
+}
+
+pub(crate) struct Newest<'o>(btree_map::Iter<'o, RowKey, Versions>);
+
+impl<'o> Iterator for Newest<'o> {
+    type Item = (&'o RowKey, &'o Version);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.next().map(|(key, versions)| (key, &versions.newest))
     }
 }
 

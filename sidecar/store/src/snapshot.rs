@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::Base;
 use crate::keyspace::Span;
-use crate::{Error, Order, RowKey, Stamp, View, row};
+use crate::{Error, Medium, Order, RowKey, Stamp, View, row};
 
 const CHUNK_BYTES: usize = 256 << 10;
 
@@ -16,6 +16,11 @@ const CHUNK_BYTES: usize = 256 << 10;
 pub struct Chunk(Vec<(RowKey, Bytes)>);
 
 impl View {
+    /// The keys and rows added up, but for those that changed since the last flush.
+    pub fn size_bytes(&self) -> u64 {
+        self.layers.base.checkpoint.size_bytes
+    }
+
     /// Every row of every keyspace. A damaged row is an error, and is never passed on. Blocks.
     pub fn chunks(&self) -> Result<impl Iterator<Item = Result<Chunk, Error>>, Error> {
         let mut rows = self.merge(&Span::everything(), Order::Ascending)?;
@@ -36,7 +41,10 @@ impl View {
 }
 
 /// An empty store that waits for a snapshot.
-pub struct Staging(pub(crate) Base);
+pub struct Staging {
+    pub(crate) base: Base,
+    pub(crate) medium: Medium,
+}
 
 /// A whole snapshot, ready for [`Store::install`](crate::Store::install).
 pub struct Staged(pub(crate) Base);
@@ -49,15 +57,19 @@ impl Staging {
         bookmark: Bytes,
         chunks: impl Iterator<Item = Result<Chunk, Error>>,
     ) -> Result<Staged, Error> {
-        let loaded = self.0.advance(stamp, bookmark, |editor| {
+        let loaded = self.base.advance(stamp, bookmark, |editor| {
             for chunk in chunks {
-                for (key, stored) in chunk?.0 {
-                    row::verify(key.as_bytes(), &stored)?;
-                    editor.set(key.as_bytes(), Some(&stored))?;
+                let Chunk(rows) = chunk?;
+                for (key, stored) in &rows {
+                    row::verify(key.as_bytes(), stored)?;
                 }
+                editor.append(&rows)?;
             }
             Ok(())
         });
+        if loaded.is_err() {
+            self.medium.discard_staging_file()?;
+        }
         loaded.map(Staged)
     }
 }

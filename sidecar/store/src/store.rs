@@ -1,6 +1,3 @@
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -13,42 +10,9 @@ use crate::alarm::Alarm;
 use crate::base::Base;
 use crate::lease::Leases;
 use crate::view::Layers;
-use crate::{Error, Lease, Staged, Staging, Stamp, View, WriteSet, counts, expiry, flusher};
-
-#[derive(Clone, Debug)]
-pub enum Medium {
-    /// In this folder, which must exist.
-    Disk(PathBuf),
-    Memory,
-}
-
-impl Medium {
-    /// The file that holds the rows of a store on disk.
-    pub const STATE_FILE: &str = "state.redb";
-    const STAGING_FILE: &str = "incoming.redb";
-
-    fn folder(&self) -> Option<&Path> {
-        match self {
-            Self::Disk(folder) => Some(folder),
-            Self::Memory => None,
-        }
-    }
-
-    fn file(&self, name: &str) -> Option<PathBuf> {
-        self.folder().map(|folder| folder.join(name))
-    }
-
-    fn sync_folder(&self) -> io::Result<()> {
-        self.folder().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
-    }
-
-    fn discard_staging_file(&self) -> io::Result<()> {
-        match self.file(Self::STAGING_FILE) {
-            Some(path) if path.try_exists()? => fs::remove_file(path),
-            _ => Ok(()),
-        }
-    }
-}
+use crate::{
+    Error, Lease, Medium, Staged, Staging, Stamp, View, WriteSet, counts, expiry, flusher,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -63,7 +27,7 @@ pub struct Settings {
 
 /// One replica's rows. Dropping it flushes the overlay, and so blocks.
 pub struct Store {
-    shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
     flusher: Option<JoinHandle<()>>,
 }
 
@@ -80,23 +44,42 @@ pub(crate) struct Shared {
     pub room_made: Notify,
 }
 
+impl Shared {
+    pub fn base(&self) -> Arc<Base> {
+        self.state.lock().layers.base.clone()
+    }
+}
+
+/// What the disk allows for now.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub overlay_bytes: usize,
+    pub spare_disk_bytes: u64,
+}
+
 pub(crate) struct State {
     pub layers: Arc<Layers>,
     pub stamp: Stamp,
     pub bookmark: Bytes,
     pub active_bytes: usize,
+    pub limits: Limits,
     pub closing: bool,
 }
 
 impl State {
-    fn over(base: Base, alarm: Alarm) -> Self {
+    fn over(base: Base, alarm: Alarm, limits: Limits) -> Self {
         Self {
             stamp: base.checkpoint.stamp,
             bookmark: base.checkpoint.bookmark.clone(),
-            layers: Layers::over(base, alarm),
+            layers: Layers::over(base.into(), alarm),
+            limits,
             active_bytes: 0,
             closing: false,
         }
+    }
+
+    pub fn is_due_to_flush(&self) -> bool {
+        self.active_bytes >= self.limits.overlay_bytes
     }
 
     fn view(&self) -> View {
@@ -105,17 +88,18 @@ impl State {
 }
 
 impl Store {
-    /// Opens or creates a store. Blocks while it verifies every page.
+    /// Opens or creates a store. Unless it was [closed](Self::close), that verifies every page. Blocks.
     pub fn open(medium: Medium, settings: Settings) -> Result<Self, Error> {
-        let base = Base::open(medium.file(Medium::STATE_FILE).as_deref(), settings.cache_bytes)?;
         medium.discard_staging_file()?;
+        let (alarm, path) = (Alarm::default(), medium.state_file());
+        let base = alarm.watch(|| Base::open(path.as_deref(), settings.cache_bytes))?;
         medium.sync_folder()?;
-        let alarm = Alarm::default();
+        let limits = Limits { overlay_bytes: settings.overlay_bytes, spare_disk_bytes: u64::MAX };
         let shared = Arc::new(Shared {
             medium,
             settings,
             leases: Arc::default(),
-            state: State::over(base, alarm.clone()).into(),
+            state: State::over(base, alarm.clone(), limits).into(),
             alarm,
             writing: Mutex::new(()),
             flush_wanted: Condvar::new(),
@@ -130,6 +114,15 @@ impl Store {
 
     pub fn view(&self) -> View {
         self.shared.state.lock().view()
+    }
+
+    /// The view that another replica has at `stamp`, if this one has applied that commit and has not
+    /// flushed a later one.
+    pub fn view_at(&self, stamp: Stamp) -> Option<View> {
+        let view = self.view();
+        (view.layers.base.checkpoint.stamp..=view.stamp)
+            .contains(&stamp)
+            .then_some(View { stamp, ..view })
     }
 
     /// A view that may be kept.
@@ -162,12 +155,16 @@ impl Store {
         self.shared.alarm.raised().await
     }
 
+    pub fn failure(&self) -> Option<Error> {
+        self.shared.alarm.check().err()
+    }
+
     /// Waits until the overlay is below its bound. Call it before each [`Self::apply`].
     pub async fn room(&self) -> Result<(), Error> {
         loop {
             let room_made = self.shared.room_made.notified();
             self.shared.alarm.check()?;
-            if self.shared.state.lock().active_bytes < self.shared.settings.overlay_bytes {
+            if !self.shared.state.lock().is_due_to_flush() {
                 return Ok(());
             }
             room_made.await;
@@ -196,7 +193,7 @@ impl Store {
         }
         state.active_bytes += state.layers.active.insert(state.stamp, &counts);
         state.bookmark = bookmark;
-        if state.active_bytes >= self.shared.settings.overlay_bytes {
+        if state.is_due_to_flush() {
             self.shared.flush_wanted.notify_one();
         }
         Ok(())
@@ -210,26 +207,24 @@ impl Store {
     /// Starts an empty store beside this one, in place of any that was started before. Blocks.
     pub fn stage(&self) -> Result<Staging, Error> {
         self.shared.medium.discard_staging_file()?;
-        let path = self.shared.medium.file(Medium::STAGING_FILE);
-        Base::open(path.as_deref(), self.shared.settings.cache_bytes).map(Staging)
+        let path = self.shared.medium.staging_file();
+        let base = Base::open(path.as_deref(), self.shared.settings.cache_bytes)?;
+        Ok(Staging { base, medium: self.shared.medium.clone() })
     }
 
     /// Durably replaces everything with the store last staged. Older views keep working. Blocks.
     pub fn install(&self, staged: Staged) -> Result<(), Error> {
         let _writing = self.shared.writing.lock();
-        if let Some(folder) = self.shared.medium.folder() {
-            fs::rename(folder.join(Medium::STAGING_FILE), folder.join(Medium::STATE_FILE))?;
-        }
-        self.shared.medium.sync_folder()?;
-        let replaced = std::mem::replace(
-            &mut *self.shared.state.lock(),
-            State::over(staged.0, self.shared.alarm.clone()),
-        );
+        self.shared.medium.promote_staging_file()?;
+        let mut state = self.shared.state.lock();
+        let installed = State::over(staged.0, self.shared.alarm.clone(), state.limits);
+        let replaced = std::mem::replace(&mut *state, installed);
+        drop(state);
         self.shared.room_made.notify_waiters();
         // Closing the old database takes time, so it happens outside the lock.
         drop(replaced);
         // Each lease would keep the whole of it.
-        self.shared.leases.churned(1, 0);
+        self.shared.leases.recall_all();
         Ok(())
     }
 }

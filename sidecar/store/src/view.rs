@@ -26,8 +26,8 @@ pub(crate) struct Layers {
 }
 
 impl Layers {
-    pub fn over(base: Base, alarm: Alarm) -> Arc<Self> {
-        Arc::new(Self { active: Arc::default(), frozen: None, base: base.into(), alarm })
+    pub fn over(base: Arc<Base>, alarm: Alarm) -> Arc<Self> {
+        Arc::new(Self { active: Arc::default(), frozen: None, base, alarm })
     }
 }
 

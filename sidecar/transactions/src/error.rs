@@ -18,7 +18,7 @@ pub enum Error {
     LockTimeout(Box<Conflict>),
     #[error("waiting for the lock on {0}, would be a deadlock")]
     Deadlock(Box<Conflict>),
-    #[error("the store is full; reads and deletes still work")]
+    #[error("the store is full, or the disk of a replica nearly so; reads and deletes still work")]
     StoreFull,
     #[error("one transaction holds at most {limit_bytes} bytes of changes and locks")]
     TooLarge { limit_bytes: usize },

@@ -308,7 +308,10 @@ impl Transaction {
         if self.draft.is_empty() && !self.must_commit {
             return self.end_unwritten().await.map(|()| Stamp::PENDING);
         }
-        if !self.must_commit && self.reign.node.is_full() && self.can_grow() {
+        if !self.must_commit
+            && !self.reign.node.has_room_for(self.draft.size_bytes())
+            && self.can_grow()
+        {
             return Err(Error::StoreFull);
         }
         // A dequeue's answer holds its items, which must be able to leave however large they are.

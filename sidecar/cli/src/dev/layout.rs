@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use trestle_api::{MAX_REPLICAS, Ordinal};
 use trestle_replication::DataFolder;
+use trestle_replication::Error::Damaged;
 
 use super::Options;
 use crate::Error;
@@ -72,7 +73,11 @@ fn claim_folder(options: &Options) -> Result<DataFolder, Error> {
         } else if folder.exists() && ordinal >= options.replicas {
             return Err(Error::TooFewReplicas { folder: root.clone(), found: ordinal + 1 });
         } else if folder.exists() {
-            DataFolder::lock(&folder)?.check(ordinal)?;
+            match DataFolder::lock(&folder)?.check(ordinal) {
+                // The others can rebuild it.
+                Err(Damaged { .. }) if options.replicas > 1 => {}
+                checked => checked?,
+            }
         }
     }
     Ok(lock)

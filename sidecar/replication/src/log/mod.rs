@@ -76,6 +76,10 @@ impl Log {
         self.state.lock().last
     }
 
+    pub fn purged(&self) -> Option<LogId> {
+        self.state.lock().purged
+    }
+
     pub fn measure<T>(&self, measure: impl FnOnce(&Extent) -> T) -> T {
         measure(&self.state.lock().extent)
     }

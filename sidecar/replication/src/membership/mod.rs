@@ -18,7 +18,7 @@ use trestle_api::peer::{Founder, Founding};
 use trestle_api::{ErrorCode, NodeId, Ordinal, Persistence, Problem};
 
 pub(crate) use self::join::{Readiness, stay_joined};
-pub(crate) use self::primary::{admit, hand_over, promote_learners};
+pub(crate) use self::primary::{admit, confirm_primary, hand_over, promote_learners};
 pub(crate) use self::recovery::{CONCEDE_PATH, concede, recover};
 pub use self::size::Size;
 pub(crate) use self::size::keep_to_size;

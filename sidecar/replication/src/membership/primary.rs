@@ -31,10 +31,14 @@ pub(super) fn is_live(metrics: &RaftMetrics<Types>, id: NodeId) -> bool {
     heard.is_some_and(|at| at.elapsed() < HEARD_WITHIN)
 }
 
+pub(crate) async fn confirm_primary(node: &Node) -> Result<(), Problem> {
+    let confirmed = timeout(CALL_TIMEOUT, barrier::read_index(&node.inner.raft)).await;
+    confirmed.ok().flatten().map(drop).ok_or_else(|| unavailable("this replica is not the primary"))
+}
+
 pub(crate) async fn admit(node: &Node, request: &JoinRequest) -> Result<Admission, Problem> {
     let identity = &node.inner.identity;
-    let confirmed = timeout(CALL_TIMEOUT, barrier::read_index(&node.inner.raft)).await;
-    confirmed.ok().flatten().ok_or_else(|| unavailable("this replica is not the primary"))?;
+    confirm_primary(node).await?;
 
     let refuse = |detail: String| Err(Problem::new(ErrorCode::WrongRecipient, detail));
     if request.persistence != identity.persistence() {

@@ -14,9 +14,10 @@ use trestle_api::{NodeId, Ordinal};
 use trestle_client::peer::{self, PeerClient};
 
 use super::link::Link;
-use super::wire::{self, CONNECT_PATH, Channel, HELLO_HEADER, Hello, PROTOCOL, Purpose};
+use super::wire::{self, CONNECT_PATH, Channel, HELLO_HEADER, Hello, PROTOCOL, Purpose, Vitals};
 use super::{CallError, Request, Response};
 use crate::identity::Identity;
+use crate::space::Headroom;
 use crate::{Clock, PeerAddresses};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +34,7 @@ pub(crate) struct Peers {
     pub client: ArcSwap<PeerClient>,
     identity: Arc<Identity>,
     clock: Clock,
+    headroom: Arc<Headroom>,
     /// Where each ordinal last called from. DNS can lag half a minute behind a restarted pod.
     announced: Mutex<BTreeMap<Ordinal, SocketAddr>>,
     links: Mutex<BTreeMap<Peer, LinkSlot>>,
@@ -44,9 +46,18 @@ impl Peers {
         addresses: PeerAddresses,
         client: PeerClient,
         clock: Clock,
+        headroom: Arc<Headroom>,
     ) -> Self {
         let (announced, links) = Default::default();
-        Self { addresses, client: ArcSwap::from_pointee(client), identity, clock, announced, links }
+        Self {
+            addresses,
+            client: ArcSwap::from_pointee(client),
+            identity,
+            clock,
+            headroom,
+            announced,
+            links,
+        }
     }
 
     pub fn announce(&self, ordinal: Ordinal, ip: IpAddr) {
@@ -85,7 +96,12 @@ impl Peers {
         let channel = self.connect(peer, Purpose::Link).await?;
         // Whoever had this ordinal before is gone, or will be dialled anew.
         self.links.lock().retain(|other, _| other.ordinal != peer.ordinal || *other == peer);
-        Ok(slot.insert(Link::spawn(channel, peer.ordinal, self.clock.clone())).clone())
+        let (clock, headroom) = (self.clock.clone(), self.headroom.clone());
+        let heard = move |vitals: Vitals| {
+            clock.heard(peer.ordinal, vitals.clock);
+            headroom.heard(peer.id, vitals.headroom);
+        };
+        Ok(slot.insert(Link::spawn(channel, peer.ordinal, heard)).clone())
     }
 
     pub(super) async fn connect<Out, In>(

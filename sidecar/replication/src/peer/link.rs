@@ -12,9 +12,8 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use trestle_api::Ordinal;
 
-use super::wire::{Answer, Call, Channel};
+use super::wire::{Answer, Call, Channel, Vitals};
 use super::{Request, Response};
-use crate::Clock;
 
 pub(super) const MAX_QUEUED_MESSAGES: usize = 1024;
 
@@ -47,10 +46,14 @@ impl Drop for CancelOnDrop<'_> {
 
 impl Link {
     /// The connection closes when it breaks, or when the last clone of the link is dropped.
-    pub fn spawn(channel: Channel<Call, Answer>, peer: Ordinal, clock: Clock) -> Self {
+    pub fn spawn(
+        channel: Channel<Call, Answer>,
+        peer: Ordinal,
+        heard: impl Fn(Vitals) + Send + Sync + 'static,
+    ) -> Self {
         let (sender, queue) = mpsc::channel(MAX_QUEUED_MESSAGES);
         tokio::spawn(async move {
-            if let Err(error) = carry(channel, queue, peer, &clock).await {
+            if let Err(error) = carry(channel, queue, heard).await {
                 tracing::debug!("the link to replica {peer} broke: {error}");
             }
         });
@@ -77,8 +80,7 @@ impl Link {
 async fn carry(
     channel: Channel<Call, Answer>,
     mut queue: mpsc::Receiver<Queued>,
-    peer: Ordinal,
-    clock: &Clock,
+    heard: impl Fn(Vitals),
 ) -> io::Result<()> {
     let callers = Mutex::new(HashMap::default());
     let (outgoing, incoming) = channel.split();
@@ -92,7 +94,7 @@ async fn carry(
         Ok(call)
     });
     let answers = incoming.try_for_each(|answer| {
-        clock.heard(peer, answer.clock);
+        heard(answer.vitals);
         if let Some(caller) = callers.lock().remove(&answer.serial) {
             let _ = caller.send(answer.response);
         }

@@ -24,10 +24,13 @@ use trestle_api::peer::{
 use trestle_api::{ErrorCode, Problem, ReplicaStatus};
 
 use super::link::MAX_QUEUED_MESSAGES;
-use super::wire::{self, Answer, Append, Appended, Call, Channel, Hello, PROTOCOL, Purpose};
+use super::wire::{
+    self, Answer, Append, Appended, Call, Channel, Hello, PROTOCOL, Purpose, Vitals,
+};
 use super::{Request, Response, snapshot};
 use crate::membership::{self, Admission, CONCEDE_PATH, JOIN_PATH, JoinRequest};
-use crate::{Node, barrier};
+use crate::repair::VOUCH_PATH;
+use crate::{Node, Stopped, barrier, scrub};
 
 /// Runs a forwarded message on this replica, and gives the reply to send back.
 pub type ForwardHandler = Arc<dyn Fn(Bytes) -> BoxFuture<'static, Bytes> + Send + Sync>;
@@ -50,6 +53,7 @@ pub(crate) fn routes(node: Node, forwarded: ForwardHandler) -> Router {
         .route(RECOVER_PATH, post(recover))
         .route(CONCEDE_PATH, post(concede))
         .route(JOIN_PATH, post(join))
+        .route(VOUCH_PATH, post(vouch))
         .route(wire::CONNECT_PATH, get(connect))
         .with_state(Server { node, forwarded })
 }
@@ -98,6 +102,10 @@ async fn join(
 ) -> Result<Json<Admission>, Problem> {
     server.node.inner.peers.announce(request.ordinal, ip);
     membership::admit(&server.node, &request).await.map(Json)
+}
+
+async fn vouch(State(server): State<Server>) -> Result<Json<()>, Problem> {
+    membership::confirm_primary(&server.node).await.map(Json)
 }
 
 async fn connect(
@@ -179,8 +187,9 @@ impl Server {
             let (server, sender) = (self.clone(), sender.clone());
             let (answer, handle) = future::abortable(async move {
                 if let Some(response) = server.respond(request).await {
-                    let clock = server.node.clock().reading();
-                    let _ = sender.send(Answer { serial, clock, response }).await;
+                    let (clock, headroom) = (server.node.clock(), &server.node.inner.headroom);
+                    let vitals = Vitals { clock: clock.reading(), headroom: headroom.own() };
+                    let _ = sender.send(Answer { serial, vitals, response }).await;
                 }
             });
             under_way.lock().insert(serial, handle);
@@ -207,6 +216,13 @@ impl Server {
             Request::ReadIndex => Response::ReadIndex(barrier::read_index(raft).await),
             Request::Forward(message) => Response::Forward((self.forwarded)(message).await),
             Request::Cancel => return None,
+            Request::Digest { at, start } => {
+                Response::Digest(scrub::digest(&self.node, at, start).await)
+            }
+            Request::Outvoted => {
+                self.node.stop(Stopped::outvoted());
+                Response::Noted
+            }
         })
     }
 }

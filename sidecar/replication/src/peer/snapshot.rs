@@ -6,16 +6,18 @@ use std::{io, iter};
 use futures_util::{SinkExt, StreamExt};
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::wire::{Channel, SnapshotPart};
-use crate::Node;
 use crate::raft::{Snapshot, Vote};
 use crate::state_machine::{SnapshotData, decode_bookmark, encode_bookmark};
+use crate::{Node, space};
 
 const CHUNKS_AHEAD: usize = 4;
 /// A transfer that stands still pins old pages at one end and blocks its successor at the other.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// The primary tries again as soon as it is refused.
+const NO_ROOM_PAUSE: Duration = Duration::from_secs(2);
 
 /// Returns the receiver's vote, once it has installed the snapshot or refused it for that vote.
 pub(super) async fn send(
@@ -27,7 +29,8 @@ pub(super) async fn send(
         return Err(io::Error::other("only this replica's own store can be sent"));
     };
     let bookmark = encode_bookmark(&snapshot.meta)?;
-    channel.send(SnapshotPart::Start { vote, stamp: view.stamp(), bookmark }).await?;
+    let (stamp, size_bytes) = (view.stamp(), view.size_bytes());
+    channel.send(SnapshotPart::Start { vote, stamp, bookmark, size_bytes }).await?;
 
     let (sender, mut chunks) = mpsc::channel(CHUNKS_AHEAD);
     let reader = spawn_blocking(move || {
@@ -49,13 +52,20 @@ pub(super) async fn receive(
     mut channel: Channel<Vote, SnapshotPart>,
     node: &Node,
 ) -> io::Result<()> {
-    let _one_at_a_time = node.inner.receiving_snapshot.lock().await;
-    let Some(SnapshotPart::Start { vote, stamp, bookmark }) =
+    let _one_at_a_time = node.inner.staging.lock().await;
+    let Some(SnapshotPart::Start { vote, stamp, bookmark, size_bytes }) =
         timeout(STALL_TIMEOUT, channel.next()).await?.transpose()?
     else {
         return Err(io::ErrorKind::InvalidData.into());
     };
     let meta = decode_bookmark(&bookmark)?;
+    let receiver = node.clone();
+    if let Err(lack) =
+        spawn_blocking(move || space::make_room_for_snapshot(&receiver, size_bytes)).await?
+    {
+        sleep(NO_ROOM_PAUSE).await;
+        return Err(lack);
+    }
 
     let (sender, mut parts) = mpsc::channel(CHUNKS_AHEAD);
     let store = node.inner.machine.store.clone();

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio_util::codec::{Decoder, Encoder, Framed, LengthDelimitedCodec};
 use trestle_api::{NodeId, Ordinal, Persistence};
-use trestle_store::{Chunk, Stamp};
+use trestle_store::{Chunk, Digest, RowKey, Stamp};
 
 use crate::identity::Allegiance;
 use crate::raft::{LogId, Types, Vote};
@@ -61,8 +61,15 @@ pub(super) struct Call {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Answer {
     pub serial: u64,
-    pub clock: Stamp,
+    pub vitals: Vitals,
     pub response: Response,
+}
+
+/// What a replica says of itself with every answer.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Vitals {
+    pub clock: Stamp,
+    pub headroom: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,6 +82,12 @@ pub(crate) enum Request {
     Forward(Bytes),
     /// Nobody waits for the forward of this serial any more. It has no answer.
     Cancel,
+    Digest {
+        at: Stamp,
+        start: RowKey,
+    },
+    /// The digests of a majority agree, and the recipient's does not.
+    Outvoted,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +97,8 @@ pub(crate) enum Response {
     TransferLeader(TransferLeaderResponse<Types>),
     ReadIndex(Option<LogId>),
     Forward(Bytes),
+    Digest(Option<Digest>),
+    Noted,
 }
 
 /// openraft's [`AppendResult`], which has no serialized form of its own.
@@ -120,7 +135,7 @@ impl From<Appended> for AppendResult<Types> {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum SnapshotPart {
-    Start { vote: Vote, stamp: Stamp, bookmark: Bytes },
+    Start { vote: Vote, stamp: Stamp, bookmark: Bytes, size_bytes: u64 },
     Rows(Chunk),
     End,
 }

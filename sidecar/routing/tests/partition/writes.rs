@@ -191,11 +191,11 @@ async fn a_full_volatile_store_refuses_growth_until_rows_are_deleted() {
     let set = async |key, size| router.session(patiently()).run(&Set { key, size }).await.map(drop);
 
     set(1, Some(100_000)).await.unwrap();
-    until("it is full", || partition[primary].node.is_full()).await;
+    until("it is full", || !partition[primary].node.has_room_for(0)).await;
     assert_eq!(set(2, Some(1)).await, Err(Error::StoreFull.into()));
     assert_eq!(rows(router).await.len(), 1);
 
     set(1, None).await.unwrap();
-    until("it has room", || !partition[primary].node.is_full()).await;
+    until("it has room", || partition[primary].node.has_room_for(0)).await;
     assert_eq!(set(2, Some(1)).await, Ok(()));
 }

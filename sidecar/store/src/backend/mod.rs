@@ -3,9 +3,10 @@
 mod checked;
 mod file;
 mod memory;
+pub(crate) mod seal;
 
-pub(crate) use checked::Checked;
-pub(crate) use file::FileBackend;
+pub(crate) use checked::{CheckedFile, FileBackend};
+pub(crate) use file::DiskFile;
 pub(crate) use memory::MemoryBackend;
 
 /// redb's.

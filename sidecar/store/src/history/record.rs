@@ -80,15 +80,20 @@ fn unreadable() -> Error {
 }
 
 fn record_key(key: &RowKey, stamp: [u8; 8]) -> RowKey {
-    RowKey::of_parts(key.keyspace().companion(Companion::Records), &[&stamp, key.key()])
+    RowKey::of_parts([&key.keyspace().companion(Companion::Records).to_bytes(), &stamp, key.key()])
 }
 
 /// A zero in the key becomes `00 FF`, and `00 00` ends it. So keys keep their order, and the versions
 /// of one key lie together.
 pub(super) fn version_key(key: &RowKey, start: Stamp) -> RowKey {
     let (index, start) = (key.keyspace().companion(Companion::Versions), start.to_key());
-    let escaped = key.key().split(|&byte| byte == 0).collect::<Vec<_>>().join(&[0, 0xff][..]);
-    RowKey::of_parts(index, &[&escaped, &[0, 0], &start])
+    let mut entry = Vec::with_capacity(2 * key.as_bytes().len());
+    for piece in key.key().split(|&byte| byte == 0) {
+        entry.extend_from_slice(piece);
+        entry.extend_from_slice(&[0, 0xff]);
+    }
+    entry.pop();
+    RowKey::of_parts([&index.to_bytes(), &entry, &[0], &start])
 }
 
 /// The part of the index that is about `keys`.

@@ -1,11 +1,12 @@
 //! The store through its public surface, against a plain map.
 #![cfg(test)]
 
+mod disk;
+
 use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::FutureExt;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -160,59 +161,6 @@ proptest! {
 }
 
 #[test]
-fn after_a_crash_the_bookmark_matches_the_rows() {
-    let (folder, crashed) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-    let store = Store::open(Medium::Disk(folder.path().into()), MANUAL).unwrap();
-    fill(&store, keyspace(0), 10, b"flushed");
-    store.flush().unwrap();
-    fill(&store, keyspace(0), 20, b"applied");
-    let [from, to] = [&folder, &crashed].map(|folder| folder.path().join(Medium::STATE_FILE));
-    std::fs::copy(from, to).unwrap();
-    drop(store);
-
-    for (folder, bookmark, rows) in [(crashed, "1", 10), (folder, "2", 20)] {
-        let store = Store::open(Medium::Disk(folder.path().into()), MANUAL).unwrap();
-        assert_eq!(store.flushed_bookmark(), bookmark);
-        assert_eq!(count(&store.view(), keyspace(0)), rows);
-    }
-}
-
-#[test]
-fn a_flipped_bit_on_disk_keeps_the_store_from_opening() {
-    let folder = tempfile::tempdir().unwrap();
-    let medium = Medium::Disk(folder.path().into());
-    fill(&Store::open(medium.clone(), MANUAL).unwrap(), keyspace(0), 1, b"precious");
-
-    let file = folder.path().join(Medium::STATE_FILE);
-    let mut bytes = std::fs::read(&file).unwrap();
-    let at = bytes.windows(8).position(|window| window == b"precious").unwrap();
-    bytes[at] ^= 1;
-    std::fs::write(&file, bytes).unwrap();
-    assert!(matches!(Store::open(medium, MANUAL), Err(Error::Damaged(_))));
-}
-
-#[test]
-fn a_key_damaged_while_the_store_is_open_fails_the_store_and_is_not_taken_for_absent() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = Store::open(Medium::Disk(folder.path().into()), MANUAL).unwrap();
-    let key = RowKey::new(keyspace(0), b"precious");
-    commit(&store, |draft| draft.push(Change::Put(key.clone(), Bytes::new().into())));
-    fill(&store, keyspace(0), 5000, &[0; 1000]);
-    fill(&store, keyspace(1), 5000, &[0; 1000]);
-    store.flush().unwrap();
-    // Pushes the page out of the cache.
-    assert_eq!(count(&store.view(), keyspace(1)), 5000);
-    assert!(store.failed().now_or_never().is_none());
-
-    let path = folder.path().join(Medium::STATE_FILE);
-    let at = std::fs::read(&path).unwrap().windows(8).position(|it| it == b"precious").unwrap();
-    let file = std::fs::File::options().write(true).open(path).unwrap();
-    std::os::unix::fs::FileExt::write_all_at(&file, b"q", at as u64).unwrap();
-    assert!(store.view().row(&key).is_err());
-    assert!(store.failed().now_or_never().is_some() && store.flush().is_err());
-}
-
-#[test]
 fn a_dropped_keyspace_is_gone_at_once_and_gives_its_space_back_in_steps() {
     let store = Store::open(Medium::Memory, MANUAL).unwrap();
     fill(&store, keyspace(1), 100, b"stays");
@@ -321,4 +269,32 @@ async fn a_full_overlay_makes_the_caller_wait_until_it_is_being_flushed() {
             String::from_utf8(store.flushed_bookmark().into()).unwrap().parse().unwrap_or(0);
         assert!(store.view().stamp().micros() - flushed <= 2, "more than two overlays are held");
     }
+}
+
+#[test]
+fn digests_agree_whenever_each_store_flushes_and_differ_by_one_row() {
+    let stores = [(); 3].map(|()| Store::open(Medium::Memory, MANUAL).unwrap());
+    for (number, store) in stores.iter().enumerate() {
+        let flush_if = |wanted: bool| wanted.then(|| store.flush().unwrap());
+        fill(store, keyspace(0), 3000, &[0; 4000]);
+        fill(store, keyspace(1), 1500, &[1; 4000]);
+        flush_if(number > 0);
+        commit(store, |draft| draft.push(Change::drop_rows(keyspace(0))));
+        flush_if(number > 0);
+        fill(store, keyspace(2), 1, if number < 2 { b"same" } else { b"Same" });
+    }
+    let at = stores[0].view().stamp();
+    fill(&stores[1], keyspace(1), 10, b"later");
+
+    let [first, second, third] = stores.each_ref().map(|store| {
+        let view = store.view_at(at).unwrap();
+        let start = view.digest(&RowKey::default()).unwrap();
+        (view.digest(&start.next).unwrap(), start)
+    });
+    assert_eq!(first, second);
+    assert_eq!((&first.0.next, &first.1), (&RowKey::default(), &third.1));
+    assert_ne!(first.0, third.0);
+
+    stores[1].flush().unwrap();
+    assert!(stores[1].view_at(at).is_none() && stores[0].view_at(at.next()).is_none());
 }
