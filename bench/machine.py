@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 ROOT = Path(__file__).resolve().parents[1]
 TARGET = ROOT / "target"
 MIB = 1 << 20
+TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 
 T = TypeVar("T")
 
@@ -77,14 +78,15 @@ def free_ports(count: int) -> int:
 def cpu_seconds(pid: int) -> float:
     """Of a process and all its children, living or dead."""
     while True:
+        # /proc gives its own time in hundredths of a second, too coarse for 64 brief processes.
+        # This is the clock that clock_getcpuclockid(3) names.
+        own = time.clock_gettime(~pid << 3 | 2)
         threads = list(Path(f"/proc/{pid}/task").iterdir())
         # A child that ends in between moves its time to its parent, so then look again.
-        with suppress(FileNotFoundError, ProcessLookupError):
-            children = [
-                int(it) for task in threads for it in (task / "children").read_text().split()
-            ]
-            ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
-            return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children))
+        with suppress(OSError):
+            living = [int(it) for task in threads for it in (task / "children").read_text().split()]
+            dead = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+            return own + sum(map(int, dead)) / TICKS_A_SECOND + sum(map(cpu_seconds, living))
 
 
 def memory_mib(pid: int, kind: str = "RssAnon") -> float:

@@ -24,7 +24,7 @@ def service(result: Result) -> str:
     return f"{figure(result.rate)} a second, {latency}, {result.failures} failed"
 
 
-def growth(system: Trestle, old_size: int, size: int, seconds: int) -> Figures:
+def growth(system: Trestle, old_size: int, size: int, seconds: float) -> Figures:
     with peaks(system) as filling:
         result = system.fill(size, first_key=old_size)
     yield "Filling, in batches of 100", service(result)
@@ -41,7 +41,7 @@ def growth(system: Trestle, old_size: int, size: int, seconds: int) -> Figures:
     yield "Peak disk use so far, MiB", each(map(max, filling.disk, working.disk))
 
 
-def restarts(system: Trestle, size: int, seconds: int) -> Figures:
+def restarts(system: Trestle, size: int, seconds: float) -> Figures:
     def restart(member: int, how: signal.Signals) -> float:
         # Leaves it with writes that are in its log and not yet in its store.
         system.run("upsert", keys=size, seconds=min(seconds, 3), retry_after=RETRY_AFTER_MS)
@@ -86,7 +86,7 @@ def main() -> None:
     parser.add_argument(
         "--sizes", type=int, nargs="+", default=[1_000_000, 10_000_000], help="multiples of 100"
     )
-    parser.add_argument("--seconds", type=int, default=60, help="of random reads and writes")
+    parser.add_argument("--seconds", type=float, default=60, help="of random reads and writes")
     parser.add_argument("--rate", type=int, default=1000, help="calls a second during the rebuild")
     add_options(parser)
     options = parser.parse_args()

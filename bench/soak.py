@@ -22,15 +22,15 @@ def judge(what: str, peaks_by_interval: list[list[float]]) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run soak", description=__doc__)
-    parser.add_argument("--seconds", type=int, default=3600)
+    parser.add_argument("--seconds", type=float, default=3600)
     parser.add_argument("--intervals", type=int, default=30, help="lines to print; 3 or more")
     parser.add_argument("--keys", type=int, default=100_000)
     parser.add_argument("--rate", type=int, default=500, help="calls a second")
     add_options(parser)
     options = parser.parse_args()
-    if not 3 <= options.intervals <= options.seconds:
-        parser.error("there must be three intervals or more, each of a second or more")
-    seconds = options.seconds // options.intervals
+    if options.intervals < 3:
+        parser.error("there must be three intervals or more")
+    seconds = options.seconds / options.intervals
     prepare()
 
     seen = []
@@ -50,7 +50,7 @@ def main() -> None:
                     retry_after=RETRY_AFTER_MS,
                 )
             seen.append(peak)
-            numbers = [f"{interval * seconds:,}", f"{result.calls:,}", f"{result.failures:,}"]
+            numbers = [f"{interval * seconds:,g}", f"{result.calls:,}", f"{result.failures:,}"]
             report.row(
                 *numbers, figure(result.p99_ms), report.each(peak.disk), report.each(peak.memory)
             )

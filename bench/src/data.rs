@@ -17,6 +17,10 @@ impl Key {
     pub fn number(self) -> u32 {
         100_000_000 + self.0
     }
+
+    pub fn bytes(self) -> Vec<u8> {
+        self.to_string().into_bytes()
+    }
 }
 
 impl fmt::Display for Key {
@@ -37,7 +41,8 @@ pub struct Values {
 
 impl Values {
     pub fn new(tag: Option<u32>, bytes: usize) -> Self {
-        let tagged = format!("{MARK}{:06}", tag.unwrap_or_else(|| rand::random_range(..1_000_000)));
+        let tagged =
+            format!("{MARK}{:06}", tag.unwrap_or_else(|| rand::random_range(1..1_000_000)));
         let rest = bytes.saturating_sub(tagged.len() + COUNTER_DIGITS);
         Self { tagged, filler: Alphanumeric.sample_string(&mut rand::rng(), rest) }
     }

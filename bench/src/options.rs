@@ -1,6 +1,8 @@
 //! The command line.
 
+use std::error::Error;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Parser, ValueEnum, value_parser};
 
@@ -10,6 +12,12 @@ pub enum Api {
     Table,
     /// Trestle's dictionaries and queues
     Dictionary,
+    /// A dictionary, through Trestle's Rust client
+    RustClient,
+    /// Needs --http2
+    Etcd,
+    /// As the user postgres, with no password
+    Postgresql,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -66,8 +74,11 @@ pub struct Options {
     /// Each has one call under way at a time
     #[arg(long, default_value_t = 64, value_parser = value_parser!(u32).range(1..))]
     pub clients: u32,
-    #[arg(long, default_value_t = 10)]
-    pub seconds: u32,
+    #[arg(long, default_value = "10", value_parser = seconds)]
+    pub seconds: Duration,
+    /// Seconds of the same load before those, on the same connections
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub warm_up: Option<Duration>,
     /// Make no more than this many calls a second, evenly spaced
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     pub rate: Option<u32>,
@@ -87,9 +98,12 @@ pub struct Options {
     pub passes: usize,
     #[arg(long, default_value_t = 300)]
     pub value_bytes: usize,
-    /// Of an entity: its value, and as many small numbers as make up the rest
+    /// Of an entity: its value, and as many more strings as make up the rest
     #[arg(long, default_value_t = 1)]
     pub properties: u32,
+    /// Of each of those strings
+    #[arg(long, default_value_t = 8)]
+    pub property_bytes: usize,
     /// Tells this run's values from those of others [default: random]
     #[arg(long, value_parser = value_parser!(u32).range(..1_000_000))]
     pub tag: Option<u32>,
@@ -98,4 +112,8 @@ pub struct Options {
     pub since: u64,
     #[arg(long, default_value_t = 0)]
     pub until: u64,
+}
+
+fn seconds(text: &str) -> Result<Duration, Box<dyn Error + Send + Sync>> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }

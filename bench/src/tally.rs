@@ -1,6 +1,7 @@
 //! What a run has done so far.
 
 use std::collections::HashMap;
+use std::mem::take;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -36,6 +37,12 @@ impl Tally {
             written: vec![false; keys as usize],
             counters: HashMap::new(),
         }
+    }
+
+    /// Forgets the calls so far, but not what they wrote.
+    pub fn start_again(&mut self) {
+        let (written, counters) = (take(&mut self.written), take(&mut self.counters));
+        *self = Self { written, counters, ..Self::new(0) };
     }
 
     pub fn answered(&mut self, sent: Instant, rows: usize) {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
 use futures_util::stream::FuturesUnordered;
+use rand::seq::index;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Interval, MissedTickBehavior, interval_at, sleep, timeout};
 
@@ -22,21 +23,12 @@ const GIVE_UP_AFTER: Duration = Duration::from_mins(2);
 pub async fn run<'o, S: Session<'o>>(options: &'o Options) -> io::Result<()> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut sessions = connect::<S>(options).await?;
-    println!("started");
-
     let load = Load::new(options);
-    {
-        let clients = (0..).zip(&mut sessions).map(|(number, it)| load.client(number, it));
-        let mut clients = pin!(clients.collect::<FuturesUnordered<_>>().try_collect::<()>());
-        let time_is_up = timeout(Duration::from_secs(options.seconds.into()), interrupt.recv());
-        tokio::select! {
-            outcome = &mut clients => outcome?,
-            _ = time_is_up => {
-                load.is_over.set(true);
-                clients.await?;
-            }
-        }
+    if let Some(warm_up) = options.warm_up {
+        load.run_until(sleep(warm_up), &mut sessions).await?;
     }
+    println!("started");
+    load.run_until(timeout(options.seconds, interrupt.recv()), &mut sessions).await?;
     println!("{}", load.tally.borrow_mut().report());
     load.check(&mut sessions[0]).await
 }
@@ -75,6 +67,23 @@ impl<'o> Load<'o> {
             is_over: Cell::new(false),
             tally: RefCell::new(Tally::new(options.keys)),
         }
+    }
+
+    /// Calls that are under way at the end are finished, and counted.
+    async fn run_until(
+        &self,
+        end: impl Future,
+        sessions: &mut [impl Session<'o>],
+    ) -> io::Result<()> {
+        self.is_over.set(false);
+        self.tally.borrow_mut().start_again();
+        let clients = (0..).zip(sessions).map(|(number, session)| self.client(number, session));
+        let mut clients = pin!(clients.collect::<FuturesUnordered<_>>().try_collect());
+        tokio::select! {
+            outcome = &mut clients => return outcome,
+            _ = end => self.is_over.set(true),
+        }
+        clients.await
     }
 
     async fn client(&self, number: u32, session: &mut impl Session<'o>) -> io::Result<()> {
@@ -190,8 +199,11 @@ impl<'o> Load<'o> {
         let found = if batch == 1 {
             session.read(key, &self.any_value).await?
         } else {
-            let keys = (0..batch).map(|_| Key(rand::random_range(..keys)));
-            session.read_many(keys, &self.any_value).await?
+            // Distinct, since PostgreSQL answers a repeated key once.
+            let keys = index::sample(&mut rand::rng(), keys as usize, batch.min(keys) as usize);
+            session
+                .read_many(keys.into_iter().flat_map(u32::try_from).map(Key), &self.any_value)
+                .await?
         };
         expect(batch as usize, found)
     }

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from load import Load, Result, Settings, generate
-from machine import cpu_seconds, free_ports, scratch_folder, spawn, until
+from machine import ROOT, TARGET, cpu_seconds, free_ports, scratch_folder, spawn, until
 
 FILL_BATCH = 100
 
@@ -20,13 +20,14 @@ FILL_BATCH = 100
 class System(ABC):
     folder: Path
     port: int
+    END = signal.SIGKILL
 
     def __enter__(self) -> Self:
         self.processes: dict[int, subprocess.Popen[str]] = {}
         self.ended_cpu_seconds = 0.0
         with ExitStack() as self.cleanup:
             self.folder = self.cleanup.enter_context(scratch_folder())
-            self.port = free_ports(6)
+            self.port = free_ports(9)
             self.prepare()
             self.cleanup.callback(self.stop_all)
             self.found()
@@ -76,7 +77,7 @@ class System(ABC):
 
     def stop_all(self) -> None:
         for member in list(self.processes):
-            self.stop(member)
+            self.stop(member, self.END)
 
     def cpu_seconds(self) -> float:
         """Of all servers. Fails if one has ended by itself, which would spoil any figure."""
@@ -119,6 +120,13 @@ class Cluster(System):
     def read_first_key(self, member: int) -> bool:
         """Whether a linearizable read finds it."""
 
+    def load(
+        self, work: str, at_secondary: object = False, **settings: object
+    ) -> AbstractContextManager[Load]:
+        if at_secondary:
+            settings["address"] = self.address(self.roles()[-1])
+        return super().load(work, **settings)
+
     def roles(self) -> list[int]:
         """The primary, then the others."""
 
@@ -137,6 +145,11 @@ class Cluster(System):
         self.start(member)
         until("it answers", lambda: self.read_first_key(member), seconds=600, pause=0.002)
         return time.monotonic() - started
+
+
+def install(name: str) -> Path:
+    subprocess.run([ROOT / "bench/install", name], check=True)
+    return TARGET / name
 
 
 def fetch(url: str, body: object = None, headers: dict[str, str] | None = None, **more: Any) -> Any:

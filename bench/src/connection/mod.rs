@@ -33,8 +33,7 @@ pub enum Connection {
 
 impl Connection {
     pub async fn open(options: &Options) -> io::Result<Self> {
-        let tcp = TcpStream::connect(&options.address).await?;
-        tcp.set_nodelay(true)?;
+        let tcp = tcp(&options.address).await?;
         let protocol = if options.http2.is_some() { "h2" } else { "http/1.1" };
         let (scheme, stream): (_, Box<dyn Stream>) = match &options.ca {
             Some(ca) => {
@@ -65,6 +64,12 @@ impl Connection {
             Self::Http2(connection) => connection.call(request).await.map_err(io::Error::other),
         }
     }
+}
+
+pub async fn tcp(address: &str) -> io::Result<TcpStream> {
+    let stream = TcpStream::connect(address).await?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
 }
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}

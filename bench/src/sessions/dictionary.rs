@@ -107,8 +107,8 @@ impl Dictionary<'_> {
         more: &str,
     ) -> io::Result<&[u8]> {
         let (name, mut body) = (self.name, br#"{"operations":["#.to_vec());
-        for key in keys.map(|key| key.to_string()) {
-            let key = Base64Display::new(key.as_bytes(), &BASE64_STANDARD);
+        for key in keys.map(Key::bytes) {
+            let key = Base64Display::new(&key, &BASE64_STANDARD);
             write!(body, r#"{{"collection":"{name}","{operation}":{{"key":"{key}"{more}}}}},"#)?;
         }
         body.pop();

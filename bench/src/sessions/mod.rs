@@ -1,11 +1,17 @@
 //! How each system is asked for each kind of call.
 
 mod dictionary;
+mod etcd;
+mod postgresql;
+mod rust_client;
 mod table;
 
 use std::io;
 
 pub use self::dictionary::Dictionary;
+pub use self::etcd::Etcd;
+pub use self::postgresql::PostgreSql;
+pub use self::rust_client::RustClient;
 pub use self::table::Table;
 use crate::data::{Key, Prefix};
 use crate::options::Options;

@@ -114,8 +114,9 @@ impl<'o> Session<'o> for Table<'o> {
 
 impl<'o> Table<'o> {
     fn new(options: &'o Options, connection: Connection, key: hmac::Key) -> Self {
+        let text = "x".repeat(options.property_bytes);
         let more_properties: Vec<_> =
-            (1..options.properties).map(|i| format!(r#","P{i}":{i}"#)).collect();
+            (1..options.properties).map(|i| format!(r#","P{i}":"{text}""#)).collect();
         let more_properties = more_properties.concat();
         Self { options, connection, key, date: now(), more_properties, body: Vec::new() }
     }
