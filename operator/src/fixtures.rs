@@ -13,6 +13,7 @@ use crate::crd::{
 use crate::keys::KeyRing;
 use crate::owner::Owner;
 use crate::partition::{Application, Instance, Life, Partition, Record, Replica};
+use crate::pki::Authority;
 
 pub const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
@@ -49,7 +50,11 @@ pub fn settings() -> Settings {
 }
 
 pub fn key_ring(keys: [&str; 2]) -> KeyRing {
-    KeyRing { keys: keys.map(Into::into), replaced: [None; 2], retirements: 0 }
+    KeyRing { keys: keys.map(Into::into), replaced: [None; 2], retirements: Some(0) }
+}
+
+pub fn authority() -> Authority {
+    Authority::load(Authority::generate("test CA", NOW).unwrap()).unwrap()
 }
 
 /// Three founders, whose ids are their ordinals.
@@ -84,11 +89,12 @@ pub fn partition(record: Option<Record>, seen: &[Seen]) -> Partition {
     let replica = |(ordinal, &seen)| Replica {
         ordinal,
         pod: owner().partition(0).pod(ordinal),
+        node: Some(format!("node{ordinal}")),
         answer: answer(ordinal, seen).ok_or_else(|| "is not running: ImagePullBackOff".into()),
         is_in_service: seen != Seen::Silent,
         life: Life::Running,
         is_outdated: Some(false),
-        instance: Instance::default(),
+        instance: if seen == Seen::Silent { crashed() } else { ready(3600) },
     };
     Partition {
         persistence: Persistence::Persisted,
@@ -98,10 +104,11 @@ pub fn partition(record: Option<Record>, seen: &[Seen]) -> Partition {
         replicas: (0..).zip(seen).map(replica).collect(),
         application: None,
         is_hibernated: false,
-        accepted_epoch: None,
+        accepted_loss: None,
         claims: Vec::new(),
         last_volume: None,
         makes_small_claims: false,
+        is_budget_closed: true,
         tenure: None,
         now: NOW,
     }
@@ -135,7 +142,7 @@ pub const fn crashed() -> Instance {
     Instance { running_for: None, ..unready(3600) }
 }
 
-fn answer(ordinal: Ordinal, seen: Seen) -> Option<ReplicaStatus> {
+pub fn answer(ordinal: Ordinal, seen: Seen) -> Option<ReplicaStatus> {
     let Founding { cluster, epoch, founders } = founding();
     let blank = ReplicaStatus {
         id: u64::from(ordinal).into(),

@@ -1,11 +1,11 @@
 //! The two account keys. Both are always valid, so applications can move from one to the other.
+//!
+//! `held` is the key that applications were last given: the one in the connection Secret.
 
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use k8s_openapi::jiff::Timestamp;
 
+use crate::TIME_TO_SPREAD;
 use crate::crd::{KeyName, Keys};
-
-/// Kubelets refresh a mounted Secret within 90 s, and replicas read it every 5 s.
-const TIME_TO_SPREAD: SignedDuration = SignedDuration::from_mins(2);
 
 /// Not `Debug`, so that no log can hold a key.
 #[derive(Clone, PartialEq, Eq)]
@@ -14,8 +14,8 @@ pub struct KeyRing {
     pub keys: [String; 2],
     /// When each was last replaced.
     pub replaced: [Option<Timestamp>; 2],
-    /// The spec's count, when it was last acted on.
-    pub retirements: u32,
+    /// The spec's count, when it was last acted on. A restored Secret may no longer say.
+    pub retirements: Option<u32>,
 }
 
 impl KeyRing {
@@ -23,13 +23,20 @@ impl KeyRing {
         &self.keys[name as usize]
     }
 
-    /// The key to give to applications: the active one, unless replicas may know only the other.
-    pub fn carried(&self, spec: &Keys, now: Timestamp) -> KeyName {
+    /// A user's two keys may be the same, and then it is the active one.
+    pub fn name_of(&self, key: &str, spec: &Keys) -> Option<KeyName> {
+        [spec.active, spec.active.other()].into_iter().find(|&name| self.key(name) == key)
+    }
+
+    /// The key to give to applications: the active one, unless replicas may know only the other, or
+    /// the change is refused.
+    pub fn carried(&self, spec: &Keys, held: Option<KeyName>, now: Timestamp) -> KeyName {
         let is_new = |name: KeyName| {
             self.replaced[name as usize].is_some_and(|at| now.duration_since(at) < TIME_TO_SPREAD)
         };
         let (active, other) = (spec.active, spec.active.other());
-        if is_new(active) && !is_new(other) { other } else { active }
+        let is_too_soon = is_new(active) && !is_new(other);
+        if is_too_soon || self.would_retire_held_key(spec, held) { other } else { active }
     }
 
     pub fn holding(&self, keys: [String; 2], now: Timestamp) -> Self {
@@ -39,20 +46,31 @@ impl KeyRing {
     }
 
     pub fn owes_retirement(&self, spec: &Keys) -> bool {
-        spec.secret_name.is_none() && spec.retirements > self.retirements
+        spec.secret_name.is_none() && self.retirements.is_some_and(|done| spec.retirements > done)
     }
 
-    /// With the spec's count acted on, or `None` while that would retire the key that is carried.
-    pub fn after_retirement(&self, spec: &Keys, new_key: String, now: Timestamp) -> Option<Self> {
+    /// As when both fields changed between two passes. Nobody can then have moved to the active key.
+    pub fn would_retire_held_key(&self, spec: &Keys, held: Option<KeyName>) -> bool {
+        self.owes_retirement(spec) && held == Some(spec.active.other())
+    }
+
+    /// With the spec's count acted on, or `None` unless the key that stays is the one that is held.
+    pub fn after_retirement(
+        &self,
+        spec: &Keys,
+        held: Option<KeyName>,
+        new_key: String,
+        now: Timestamp,
+    ) -> Option<Self> {
         let mut keys = self.keys.clone();
         if self.owes_retirement(spec) {
-            if self.carried(spec, now) != spec.active {
+            if held != Some(spec.active) || self.carried(spec, held, now) != spec.active {
                 return None;
             }
             keys[spec.active.other() as usize] = new_key;
         }
         // A lowered count is followed too, or raising it again would retire nothing.
-        Some(Self { retirements: spec.retirements, ..self.holding(keys, now) })
+        Some(Self { retirements: Some(spec.retirements), ..self.holding(keys, now) })
     }
 }
 
@@ -66,34 +84,50 @@ mod tests {
         Keys { active, retirements, secret_name: None }
     }
 
-    fn after(ring: &KeyRing, spec: &Keys) -> Option<KeyRing> {
-        ring.after_retirement(spec, "new".into(), NOW)
+    fn after(ring: &KeyRing, spec: &Keys, held: KeyName) -> Option<KeyRing> {
+        ring.after_retirement(spec, Some(held), "new".into(), NOW)
     }
 
     #[test]
     fn the_old_key_lasts_until_it_is_retired_and_is_retired_once() {
         let ring = key_ring(["one", "two"]);
-        assert_eq!(ring.carried(&spec(Key2, 0), NOW), Key2);
-        assert!(after(&ring, &spec(Key2, 0)) == Some(ring.clone()));
-        let retired = after(&ring, &spec(Key2, 1)).unwrap();
+        assert_eq!(ring.carried(&spec(Key2, 0), Some(Key1), NOW), Key2);
+        assert!(after(&ring, &spec(Key2, 0), Key2) == Some(ring.clone()));
+        let retired = after(&ring, &spec(Key2, 1), Key2).unwrap();
         assert_eq!(retired.keys, ["new", "two"]);
         assert!(!retired.owes_retirement(&spec(Key2, 1)));
     }
 
     #[test]
+    fn a_change_of_key_and_a_retirement_together_do_nothing_however_long_they_stand() {
+        let (ring, both) = (key_ring(["one", "two"]), spec(Key2, 1));
+        assert!(ring.would_retire_held_key(&both, Some(Key1)));
+        assert_eq!(ring.carried(&both, Some(Key1), NOW), Key1);
+        assert!(after(&ring, &both, Key1).is_none());
+        assert!(ring.after_retirement(&both, None, "new".into(), NOW).is_none());
+    }
+
+    #[test]
     fn a_new_key_is_not_handed_out_nor_the_other_retired_before_replicas_know_it() {
-        let ring = after(&key_ring(["one", "two"]), &spec(Key2, 1)).unwrap();
-        assert_eq!(ring.carried(&spec(Key1, 1), NOW), Key2);
-        assert!(after(&ring, &spec(Key1, 2)).is_none());
-        assert_eq!(ring.carried(&spec(Key1, 1), NOW + TIME_TO_SPREAD), Key1);
+        let ring = after(&key_ring(["one", "two"]), &spec(Key2, 1), Key2).unwrap();
+        assert_eq!(ring.carried(&spec(Key1, 1), Some(Key2), NOW), Key2);
+        assert!(after(&ring, &spec(Key1, 2), Key2).is_none());
+        assert_eq!(ring.carried(&spec(Key1, 1), Some(Key2), NOW + TIME_TO_SPREAD), Key1);
+    }
+
+    #[test]
+    fn a_ring_that_has_lost_its_count_takes_the_specs_and_retires_nothing() {
+        let ring = KeyRing { retirements: None, ..key_ring(["one", "two"]) };
+        let counted = after(&ring, &spec(Key2, 3), Key2).unwrap();
+        assert!(counted.keys == ring.keys && counted.owes_retirement(&spec(Key2, 4)));
     }
 
     #[test]
     fn a_lowered_count_and_the_users_own_keys_retire_nothing() {
-        let ring = KeyRing { retirements: 3, ..key_ring(["one", "two"]) };
-        let lowered = after(&ring, &spec(Key1, 0)).unwrap();
+        let ring = KeyRing { retirements: Some(3), ..key_ring(["one", "two"]) };
+        let lowered = after(&ring, &spec(Key1, 0), Key1).unwrap();
         assert!(lowered.keys == ring.keys && lowered.owes_retirement(&spec(Key1, 1)));
         let own = Keys { secret_name: Some("mine".into()), ..spec(Key1, 4) };
-        assert_eq!(after(&ring, &own).unwrap().keys, ring.keys);
+        assert_eq!(after(&ring, &own, Key1).unwrap().keys, ring.keys);
     }
 }

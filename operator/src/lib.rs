@@ -8,7 +8,7 @@
 //! - `template`: an application's pod template, checked.
 //! - `objects`: each Kubernetes object, built from the spec.
 //! - `keys`: the two account keys, and their rotation.
-//! - `pki`: certificate authorities and the leaves that they sign.
+//! - `pki`: certificate authorities and the leaves that they sign; `trust`: the move to another.
 //! - `partition`: from what the replicas say, the next step and the partition's health.
 //! - `notice` and `report`: that health as events and conditions.
 //!
@@ -33,10 +33,17 @@ pub mod probes;
 mod quantity;
 mod report;
 mod template;
+mod trust;
+
+use k8s_openapi::jiff::SignedDuration;
 
 pub use controller::run;
 pub use leadership::{Candidate, Deposed};
 pub use metrics::Metrics;
+
+/// How long a change to a Secret takes to reach every replica. Kubelets refresh a mounted one within
+/// 90 s, and replicas read it every 5 s.
+const TIME_TO_SPREAD: SignedDuration = SignedDuration::from_mins(2);
 
 /// What is the same for every resource of one installation.
 pub struct Settings {

@@ -5,7 +5,7 @@ use trestle_api::Role;
 
 use crate::crd::{ACCEPT_DATA_LOSS, Persistence};
 use crate::owner::{Owner, PartitionName};
-use crate::partition::{Health, Partition, Replica, Step};
+use crate::partition::{Health, Loss, Partition, Replica, Step};
 
 const ROLLING_OUT: &str = "RollingOut";
 
@@ -50,7 +50,7 @@ impl Notice {
                 let (from, to) = (name.pod(*from), name.pod(*to));
                 Self::normal("HandingOver", format!("{from} is next to be replaced: {to} leads."))
             }
-            Step::Replace(ordinal) => {
+            Step::Evict(ordinal) | Step::Replace(ordinal) => {
                 let pod = name.pod(*ordinal);
                 Self::normal("ReplacingPod", format!("{pod} has earlier settings: replacing it."))
             }
@@ -71,7 +71,9 @@ impl Notice {
                 let message = "Making the StatefulSet again, for larger volumes. The pods stay.";
                 Self::normal("RemakingStatefulSet", message)
             }
-            Step::Deliver(..) | Step::Resize { .. } | Step::Scale(_) => return None,
+            Step::CloseBudget | Step::Deliver(..) | Step::Resize { .. } | Step::Scale(_) => {
+                return None;
+            }
         })
     }
 }
@@ -124,26 +126,27 @@ pub fn explain(health: &Health, name: PartitionName, partition: &Partition) -> N
 }
 
 fn way_on(name: PartitionName, partition: &Partition) -> Option<String> {
-    let (step, epoch) = partition.way_on()?;
+    let (step, loss) = partition.way_on()?;
     let way = match step {
         Step::Recover(_, survivor) => format!("go on from {}", name.pod(survivor)),
         _ => "start empty".into(),
     };
     Some(match partition.persistence {
         Persistence::Volatile => format!("They will {way}."),
-        Persistence::Persisted => format!("To {way}: {}", accepting(name, epoch)),
+        Persistence::Persisted => format!("To {way}: {}", accepting(name, loss)),
     })
 }
 
-pub fn explain_loss(name: PartitionName, epoch: u32) -> Notice {
-    let loss = format!("Data-loss epoch {epoch} began after some or all of the data was lost");
-    Notice::warning("Recovered", format!("{loss}. To clear this: {}", accepting(name, epoch)))
+pub fn explain_loss(name: PartitionName, loss: Loss) -> Notice {
+    let epoch = loss.epoch;
+    let news = format!("Data-loss epoch {epoch} began after some or all of the data was lost");
+    Notice::warning("Recovered", format!("{news}. To clear this: {}", accepting(name, loss)))
 }
 
-fn accepting(name: PartitionName, epoch: u32) -> String {
+fn accepting(name: PartitionName, loss: Loss) -> String {
     let Owner { kind, name, namespace, .. } = name.owner;
     let resource = format!("-n {namespace} {}/{name}", kind.to_lowercase());
-    format!("kubectl annotate --overwrite {resource} {ACCEPT_DATA_LOSS}={epoch}")
+    format!("kubectl annotate --overwrite {resource} {ACCEPT_DATA_LOSS}={loss}")
 }
 
 pub fn explain_outdated(pods: &[&str]) -> Notice {
@@ -151,6 +154,31 @@ pub fn explain_outdated(pods: &[&str]) -> Notice {
         return Notice::normal("UpToDate", "Every pod has the current settings.");
     }
     Notice::normal(ROLLING_OUT, format!("{} have earlier settings.", pods.join(", ")))
+}
+
+pub fn explain_spread(crowd: &[&Replica]) -> Notice {
+    let Some(node) = crowd.first().and_then(|it| it.node.as_ref()) else {
+        return Notice::normal("Spread", "A majority would outlast the loss of any one node.");
+    };
+    let risk = "and the other replicas are no majority";
+    Notice::warning("SharedNode", format!("{} are on the node {node}, {risk}.", pods_of(crowd)))
+}
+
+pub fn explain_drains(partition: &Partition, unready: &[&Replica]) -> Notice {
+    if unready.is_empty() {
+        return Notice::normal("Drainable", "The disruption budget lets any one pod go.");
+    }
+    let (reason, what) = if unready.iter().all(|replica| partition.is_ready(replica)) {
+        ("ApplicationBlocksDrains", "application")
+    } else {
+        ("ReplicaAway", "replica")
+    };
+    let cause = format!("The {what} is not ready in {}", pods_of(unready));
+    Notice::normal(reason, format!("{cause}, so no other pod can be evicted."))
+}
+
+fn pods_of(replicas: &[&Replica]) -> String {
+    replicas.iter().map(|replica| replica.pod.as_str()).collect::<Vec<_>>().join(", ")
 }
 
 pub fn role_of(replica: &Replica) -> &'static str {

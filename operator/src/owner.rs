@@ -209,6 +209,10 @@ impl PartitionName<'_> {
         format!("{}-founding", self.stateful_set())
     }
 
+    pub fn template_record(self) -> String {
+        format!("{}-template", self.stateful_set())
+    }
+
     pub fn selector(self) -> Labels {
         let mut selector = self.owner.selector();
         selector.insert(PARTITION_LABEL.into(), self.index.to_string());

@@ -3,12 +3,16 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::ops::Range;
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
     Issuer, KeyPair, KeyUsagePurpose,
 };
+use rustls::client::verify_server_name;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::server::ParsedCertificate;
 use time::OffsetDateTime;
 use trestle_api::peer::TLS_NAME;
 use x509_parser::certificate::X509Certificate;
@@ -132,6 +136,29 @@ impl Authority {
     }
 }
 
+/// Why applications that call `host` would refuse the first certificate in `chain`, whoever signed it.
+pub fn flaw_in(chain: &str, host: &str, now: Timestamp) -> Option<String> {
+    let verify_name = || {
+        let certificate = CertificateDer::from(pem(chain)?.contents);
+        let parsed = ParsedCertificate::try_from(&certificate).ok()?;
+        verify_server_name(&parsed, &ServerName::try_from(host).ok()?).ok()
+    };
+    if !is_in_date(chain, now) {
+        return Some("has expired, or is not valid yet".into());
+    }
+    verify_name().is_none().then(|| format!("does not name {host}"))
+}
+
+pub fn is_in_date(chain: &str, now: Timestamp) -> bool {
+    validity_of(chain).is_some_and(|seconds| seconds.contains(&now.as_second()))
+}
+
+/// That of the first certificate, in seconds since 1970.
+pub fn validity_of(chain: &str) -> Option<Range<i64>> {
+    let validity = pem(chain)?.parse_x509().ok()?.validity().clone();
+    Some(validity.not_before.timestamp()..validity.not_after.timestamp())
+}
+
 fn params(
     common_name: &str,
     names: Vec<String>,
@@ -168,11 +195,7 @@ fn names_in(certificate: &X509Certificate) -> Option<BTreeSet<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::NOW;
-
-    fn authority() -> Authority {
-        Authority::load(Authority::generate("test CA", NOW).unwrap()).unwrap()
-    }
+    use crate::fixtures::{NOW, authority};
 
     fn server(names: &[&str]) -> Subject {
         Subject::server(names.iter().map(ToString::to_string))
@@ -232,6 +255,17 @@ mod tests {
             Identity { key: other.key, ..leaf },
         ] {
             assert!(!authority.is_current(&damaged, &subject, NOW));
+        }
+    }
+
+    #[test]
+    fn a_certificate_is_fit_to_serve_only_in_its_time_and_under_its_names() {
+        let leaf = authority().issue(&server(&["a.example", "*.shop.example"]), NOW).unwrap();
+        let flaw = |host, now| flaw_in(&leaf.certificate, host, now).unwrap_or_default();
+        assert_eq!([flaw("a.example", NOW), flaw("orders.shop.example", NOW)], ["", ""]);
+        assert_eq!(flaw("b.example", NOW), "does not name b.example");
+        for outside in [NOW - days(1), NOW + days(90)] {
+            assert_eq!(flaw("a.example", outside), "has expired, or is not valid yet");
         }
     }
 }

@@ -5,7 +5,9 @@ use k8s_openapi::jiff::Timestamp;
 use kube::core::Selector;
 
 use crate::crd::{Binding, MemberStatus, Status};
-use crate::notice::{Notice, explain, explain_loss, explain_outdated, role_of};
+use crate::notice::{
+    Notice, explain, explain_drains, explain_loss, explain_outdated, explain_spread, role_of,
+};
 use crate::owner::PartitionName;
 use crate::partition::{Health, Partition, Record};
 
@@ -16,6 +18,10 @@ const AVAILABLE: &str = "Available";
 const DATA_LOST: &str = "DataLost";
 /// Every pod was made from the current template.
 const UP_TO_DATE: &str = "UpToDate";
+/// No one node holds so many replicas that a majority depends on it.
+const SPREAD: &str = "Spread";
+/// Any one pod can be evicted.
+const DRAINABLE: &str = "Drainable";
 
 /// A new status in the making.
 pub struct Report<'a> {
@@ -61,7 +67,7 @@ impl<'a> Report<'a> {
         self.set(AVAILABLE, Some(primary.is_some()), availability);
         match partition.unaccepted_loss() {
             _ if health == Health::DataLost => self.set(DATA_LOST, Some(true), &notice),
-            Some(epoch) => self.set(DATA_LOST, Some(true), &explain_loss(name, epoch)),
+            Some(loss) => self.set(DATA_LOST, Some(true), &explain_loss(name, loss)),
             None => self.set(DATA_LOST, primary.map(|_| false), availability),
         }
 
@@ -73,6 +79,7 @@ impl<'a> Report<'a> {
             let waiting = "Waiting for Kubernetes to see the current settings.";
             self.set(UP_TO_DATE, None, &Notice::normal("Pending", waiting));
         }
+        self.set_exposure(partition);
 
         let members = partition.replicas.iter().map(|replica| MemberStatus {
             pod: replica.pod.clone(),
@@ -102,7 +109,7 @@ impl<'a> Report<'a> {
     /// For a pass that `obstacle` stopped short. The replicas may well be serving.
     pub fn stopped(mut self, obstacle: &Notice) -> Self {
         self.set_ready(false, obstacle);
-        for kind in [AVAILABLE, DATA_LOST, UP_TO_DATE] {
+        for kind in [AVAILABLE, DATA_LOST, UP_TO_DATE, SPREAD, DRAINABLE] {
             // A loss stays on show until it is accepted.
             match self.earlier(kind).filter(|it| kind == DATA_LOST && it.status == "True") {
                 Some(loss) => self.status.conditions.push(loss.clone()),
@@ -110,6 +117,17 @@ impl<'a> Report<'a> {
             }
         }
         self
+    }
+
+    /// Neither bears on `Ready`: a cluster may have one node, and an application stand by.
+    fn set_exposure(&mut self, partition: &Partition) {
+        if let Some(crowd) = partition.crowd() {
+            self.set(SPREAD, Some(crowd.is_empty()), &explain_spread(&crowd));
+        } else {
+            self.set(SPREAD, None, &Notice::normal("Pending", "Not every replica has a node."));
+        }
+        let unready: Vec<_> = partition.unready_pods().collect();
+        self.set(DRAINABLE, Some(unready.is_empty()), &explain_drains(partition, &unready));
     }
 
     fn set_ready(&mut self, is_ready: bool, notice: &Notice) {
@@ -159,7 +177,7 @@ mod tests {
 
     use super::*;
     use crate::fixtures::Seen::*;
-    use crate::fixtures::{NOW, Seen, established, owner, partition, ready, service};
+    use crate::fixtures::{NOW, Seen, established, owner, partition, ready, service, unready};
 
     const WHOLE: [Seen; 3] = [Secondary, Primary, Secondary];
 
@@ -206,9 +224,9 @@ mod tests {
             &partition(Some(record), &WHOLE),
             None,
         );
-        let [ready, _, loss, _] = &status.conditions[..] else { panic!() };
+        let [ready, _, loss, ..] = &status.conditions[..] else { panic!() };
         assert_eq!([&ready.status, &loss.status, &loss.reason], ["True", "True", "Recovered"]);
-        assert!(loss.message.ends_with("tableaccount/orders trestle.dev/accept-data-loss=2"));
+        assert!(loss.message.ends_with("orders trestle.dev/accept-data-loss=00000000000000c1/2"));
         let paused = Report::new(&status, Some(1), NOW).stopped(&Notice::normal("Paused", ""));
         assert_eq!(paused.status.conditions[2], *loss);
     }
@@ -236,7 +254,7 @@ mod tests {
             Some(&rejection),
         );
         let truths: Vec<_> = status.conditions.iter().map(|c| c.status.as_str()).collect();
-        assert_eq!(truths, ["False", "True", "False", "False"]);
+        assert_eq!(truths, ["False", "True", "False", "False", "True", "True"]);
         assert_eq!(status.conditions[0].reason, "InvalidTemplate");
 
         let stopped = Report::new(&status, Some(1), NOW).stopped(&rejection).status;
@@ -249,7 +267,23 @@ mod tests {
         let obstacle = Notice::warning("NameConflict", "");
         let Report { status, news, .. } = Report::new(&ready, Some(1), NOW).stopped(&obstacle);
         let truths: Vec<_> = status.conditions.iter().map(|c| c.status.as_str()).collect();
-        assert_eq!(truths, ["False", "Unknown", "Unknown", "Unknown"]);
+        assert_eq!(truths, [&["False"][..], &["Unknown"; 5]].concat());
         assert_eq!((status.primary, status.binding, news), (None, ready.binding, Some(obstacle)));
+    }
+
+    #[test]
+    fn a_shared_node_and_an_application_that_stands_by_are_reported_beside_a_ready_resource() {
+        let mut partition =
+            service([(Primary, ready(60)), (Secondary, unready(60)), (Secondary, unready(60))]);
+        partition.replicas[2].node = Some("node0".into());
+        let Report { status, .. } = Report::new(&Status::default(), Some(1), NOW).observed(
+            owner().partition(0),
+            &partition,
+            None,
+        );
+        let [ready, .., spread, drains] = &status.conditions[..] else { panic!() };
+        assert_eq!([&ready.status, &spread.status, &drains.status], ["True", "False", "False"]);
+        assert!(spread.message.starts_with("orders-p0-0, orders-p0-2 are on the node node0"));
+        assert_eq!([&spread.reason, &drains.reason], ["SharedNode", "ApplicationBlocksDrains"]);
     }
 }

@@ -12,6 +12,7 @@ OPERATOR = {"namespace": "system", "pod": "first"}
 STANDBY = {"namespace": "system", "pod": "second"}
 ACCOUNTS = OPERATOR | {"kind": "TableAccount"}
 DAY = 86400
+MISMATCHES = "trestle_digest_mismatches_total"
 
 
 class Series(NamedTuple):
@@ -85,6 +86,9 @@ CASES = [
     ),
     Case("TrestleNotReady", None, [condition("Ready", "False", "Degraded", "_x50 1x10")]),
     Case("TrestleNotReady", None, [condition("Ready", "False", "Hibernated")]),
+    Case("TrestleSharedNode", ORDERS, [condition("Spread", "False", "SharedNode")]),
+    Case("TrestleSharedNode", None, [condition("Spread", "False", "SharedNode", "_x40 1x20")]),
+    Case("TrestleSharedNode", None, [condition("Spread", "True", "Spread")]),
     Case("TrestleCertificateExpiring", ORDERS | {"certificate": "server"}, expiry(13 * DAY)),
     Case("TrestleCertificateExpiring", None, expiry(30 * DAY)),
     Case("TrestleDataLossEpochRose", ORDERS, replicas("trestle_data_loss_epoch", "1x40 0x4 2x14")),
@@ -106,6 +110,15 @@ CASES = [
     Case("TrestleVolumeFilling", None, volume(free="20x60")),
     Case("TrestleMemoryFilling", ORDERS, store(used="90x60")),
     Case("TrestleMemoryFilling", None, store(used="80x60")),
+    Case(
+        "TrestleRefusingGrowth", ORDERS, replicas("trestle_refusing_growth", "0x60", "0x57 1 0 0")
+    ),
+    Case("TrestleRefusingGrowth", None, replicas("trestle_refusing_growth", "1x50 0x9")),
+    Case("TrestleDamagedStore", SECOND, replicas("trestle_damaged_stores", "0x60", "0x9 1x50")),
+    Case("TrestleDamagedStore", None, replicas("trestle_damaged_stores", "1x50 0x9")),
+    # A restart clears the count, and not the alert.
+    Case("TrestleReplicasDiffer", ORDERS, replicas(MISMATCHES, "0x30 1x9 0x19", "0x60")),
+    Case("TrestleReplicasDiffer", None, replicas(MISMATCHES, "3x60", "0x60")),
     Case("TrestleServerErrors", ORDERS, answers("503", 10)),
     Case("TrestleServerErrors", None, answers("503", 1)),
     Case("TrestleServerErrors", None, answers("404", 100)),

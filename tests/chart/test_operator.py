@@ -16,6 +16,16 @@ def lease(plane):
     return plane.get("system", "lease", NAME)["spec"]
 
 
+def stop(operator):
+    operator.process.terminate()
+    assert operator.process.wait(timeout=10) == 0
+
+
+def change(plane, name, **spec):
+    patch = ["--type=merge", "--patch", json.dumps({"spec": spec}), "-ojson"]
+    return json.loads(plane.kubectl("patch", "tableaccount", name, *patch))
+
+
 @pytest.fixture
 def pair(start):
     leader = start("first")
@@ -32,8 +42,7 @@ def test_only_the_leader_works_and_it_hands_over_when_told_to_stop(plane, pair):
     assert leader.is_ready() and standby.metrics() == {"trestle_operator_leader": 0}
     assert lease(plane)["holderIdentity"] == "first"
 
-    leader.process.terminate()
-    assert leader.process.wait(timeout=10) == 0
+    stop(leader)
     assert leader.lines()[-1]["message"] == "released the lease"
     until("the standby leads", standby.leads, seconds=TERM_SECONDS / 2)
     assert (lease(plane)["holderIdentity"], lease(plane)["leaseTransitions"]) == ("second", 1)
@@ -56,8 +65,7 @@ def test_a_standby_waits_out_the_term_of_a_leader_that_was_killed(pair):
 
 def test_a_standby_that_stops_leaves_the_lease_and_a_restarted_leader_resumes(plane, pair, start):
     leader, standby = pair
-    standby.process.terminate()
-    assert standby.process.wait(timeout=10) == 0
+    stop(standby)
     leader.process.kill()
     leader.process.wait()
     assert lease(plane)["holderIdentity"] == "first"
@@ -126,6 +134,56 @@ def test_the_series_of_a_resource_end_with_it(plane, start):
 
     plane.kubectl("delete", "tableaccount", "brief")
     until("they have ended", lambda: not series(), seconds=15)
+
+
+def test_certificates_are_measured_while_paused_by_an_operator_that_never_saw_it_run(plane, start):
+    first = start("first")
+    plane.add_account("default", "paused")
+    until("it has a status", lambda: plane.has_status("default", "paused"))
+    stop(first)
+    change(plane, "paused", paused=True)
+
+    second = start("second")
+    until("it is paused", lambda: any('reason="Paused"' in it for it in second.metrics()))
+    assert sum("certificate_expiry" in series for series in second.metrics()) == 4
+
+
+def test_the_pod_template_of_an_earlier_version_stays_until_the_spec_asks_for_new_pods(
+    plane, start
+):
+    def stateful_set():
+        return plane.get("default", "statefulset", "old-p0")
+
+    def arguments():
+        return stateful_set()["spec"]["template"]["spec"]["containers"][0]["args"]
+
+    def after(**spec):
+        generation = change(plane, "old", **spec)["metadata"]["generation"]
+        observed = f"--for=jsonpath={{.status.observedGeneration}}={generation}"
+        plane.kubectl("wait", "tableaccount/old", observed)
+
+    first = start("first")
+    plane.add_account("default", "old")
+    until("it has a status", lambda: plane.has_status("default", "old"))
+    stop(first)
+
+    # Leaves what a version would have left that gave its replicas another argument.
+    now, earlier = "--drain-seconds=5", "--drain-seconds=4"
+    for kind, name in [("configmap", "old-p0-template"), ("statefulset", "old-p0")]:
+        edited = json.dumps(plane.get("default", kind, name)).replace(now, earlier)
+        plane.kubectl("replace", "-f-", stdin=json.loads(edited))
+    template = stateful_set()["spec"]["template"]
+
+    start("second")
+    after(service={"type": "NodePort"})
+    assert earlier in arguments() and stateful_set()["spec"]["template"] == template
+    # As for larger volumes.
+    plane.kubectl("delete", "statefulset", "old-p0")
+    until("it is made again", stateful_set)
+    assert stateful_set()["spec"]["template"] == template
+
+    after(pod={"annotations": {"restarted": "once"}})
+    assert now in arguments()
 
 
 def test_failed_passes_and_watches_are_counted(plane, start):

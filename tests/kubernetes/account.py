@@ -23,6 +23,7 @@ def manifest(name, kind="TableAccount", **spec):
 
 class Account:
     kind = "TableAccount"
+    volume = "data"
 
     def __init__(self, namespace, name, folder):
         self.namespace = namespace
@@ -70,6 +71,9 @@ class Account:
     def pods(self):
         return {pod["metadata"]["name"]: pod for pod in self.namespace.list("pods", self.selector)}
 
+    def claim(self, pod):
+        return f"pvc/{self.volume}-{pod}"
+
     def processes(self):
         """Stays the same for as long as no pod is replaced and no container restarts."""
         return {name: replica_container(pod)["containerID"] for name, pod in self.pods().items()}
@@ -93,14 +97,34 @@ class Account:
             "annotate", "--overwrite", "pods", self.selector, f"at={time.time()}"
         )
 
-    def call_peer_port(self, pod, path, body=None):
+    def end_stage(self, secret):
+        """Cuts short the two minutes for which a stage of a change of CA lasts."""
+        before = self.namespace.secret(f"{self.name}-{secret}")
+        long_ago = "trestle.dev/changing-since=2020-01-01T00:00:00Z"
+        self.namespace.kubectl("annotate", "--overwrite", f"secret/{self.name}-{secret}", long_ago)
+        self.poke()
+        eventually(lambda: self.namespace.secret(f"{self.name}-{secret}") != before)
+        self.refresh_secrets()
+
+    def dial_peer_port(self, pod, leaf=None):
         files = self.files("peer-tls")
         context = ssl.create_default_context(cafile=files / "ca.crt")
-        context.load_cert_chain(files / "tls.crt", files / "tls.key")
-        address = (self.pods()[pod]["status"]["podIP"], 7002)
-        connection = http.client.HTTPConnection(*address)
-        plain = socket.create_connection(address, 10)
-        with context.wrap_socket(plain, server_hostname="trestle-peer") as connection.sock:
+        context.load_cert_chain(*(leaf or (files / "tls.crt", files / "tls.key")))
+        plain = socket.create_connection((self.pods()[pod]["status"]["podIP"], 7002), 10)
+        return context.wrap_socket(plain, server_hostname="trestle-peer")
+
+    def all_present_the_peer_certificate(self):
+        current = self.namespace.secret(f"{self.name}-peer-tls")["tls.crt"]
+
+        def presented_by(pod):
+            with self.dial_peer_port(pod) as connection:
+                return connection.getpeercert(binary_form=True)
+
+        return set(map(presented_by, self.pods())) == {ssl.PEM_cert_to_DER_cert(current)}
+
+    def call_peer_port(self, pod, path, body=None, leaf=None):
+        connection = http.client.HTTPConnection(pod)
+        with self.dial_peer_port(pod, leaf) as connection.sock:
             headers = {"Content-Type": "application/json"}
             connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
             response = connection.getresponse()

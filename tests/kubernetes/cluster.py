@@ -62,6 +62,17 @@ def operator_stopped():
         kubectl("scale", *deployment, f"--replicas={replicas}")
 
 
+def kill_operator():
+    """Gives the leader no chance to end its pass. Its container is then started again."""
+    namespace = ["--namespace", OPERATOR_NAMESPACE]
+    leader = kubectl("get", *namespace, "lease", OPERATOR, "-ojsonpath={.spec.holderIdentity}")
+    pod = json.loads(kubectl("get", *namespace, "pod", leader, "-ojson"))
+    [container] = pod["status"]["containerStatuses"]
+    lab("kill", pod["spec"]["nodeName"], container["containerID"].removeprefix("containerd://"))
+    ending = "--for=jsonpath={.status.containerStatuses[0].lastState.terminated.exitCode}=137"
+    kubectl("wait", *namespace, "pod", leader, ending, "--timeout=60s")
+
+
 def lab(*arguments):
     subprocess.run([ROOT / "tests/kube-lab", *arguments], check=True)
 
@@ -123,13 +134,22 @@ class Namespace:
         entries = self.get("secret", name)["data"].items()
         return {key: base64.b64decode(value).decode() for key, value in entries}
 
-    def describe(self):
+    def may_evict(self, pod):
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+        path = f"/api/v1/namespaces/{self.name}/pods/{pod}/eviction?dryRun=All"
+        try:
+            return bool(kubectl("create", "--raw", path, "-f-", manifest=eviction))
+        except Refused as refusal:
+            assert "disruption budget" in str(refusal)
+            return False
+
+    def describe(self, lines=80):
         """What a person would look at after a failure."""
         sections = [self.kubectl("get", "pods,events", "-owide")]
         for pod in self.list("pods"):
             name = pod["metadata"]["name"]
             try:
-                logs = self.kubectl("logs", name, "--all-containers", "--tail=80")
+                logs = self.kubectl("logs", name, "--all-containers", f"--tail={lines}")
                 sections.append(f"--- {name}\n{logs}")
             except Refused as refusal:
                 sections.append(f"--- {name}: {refusal}")

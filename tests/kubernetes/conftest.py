@@ -53,7 +53,7 @@ def new_namespace(pytestconfig):
         pytestconfig.stash[NAMESPACES].remove(namespace)
         if cluster.has_definition():
             namespace.kubectl("delete", ",".join(cluster.DEFINITIONS), "--all")
-        cluster.kubectl("delete", "namespace", namespace.name, "--wait=false")
+        cluster.kubectl("delete", "namespace", namespace.name, "--wait=false", "--ignore-not-found")
 
     return new
 

@@ -40,6 +40,7 @@ def web(behaviour, version="1", **container):
 
 class Service(Account):
     kind = "ReliableService"
+    volume = "trestle-data"
 
     def url(self, suffix=""):
         return f"http://{self.name}{suffix}.{self.namespace.name}.svc.cluster.local:8080"

@@ -1,10 +1,12 @@
 """Planned changes, under inserts on the SDK's default settings: none fails, and none is lost."""
 
+import base64
 import json
+import subprocess
 
 import pytest
 
-from cluster import eventually, kubectl, requests_served
+from cluster import eventually, kill_operator, kubectl, requests_served
 from traffic import inserting, start_fleet
 
 
@@ -25,8 +27,8 @@ def test_traffic_alone_causes_no_writes(fleet):
         kinds = "tableaccounts|reliableservices|statefulsets|secrets|persistentvolumeclaims"
         return [requests_served(verb, kinds) for verb in ["APPLY", "PATCH", "PUT"]]
 
-    service = fleet[-1]
-    eventually(lambda: all(member["applicationReady"] for member in service.status()["members"]))
+    for account in fleet:
+        account.wait_for("Drainable", kind="Drainable")
     with inserting(fleet):
         before, goal = writes(), requests_served("GET", "poddisruptionbudgets") + 9
         pokes = 0
@@ -38,16 +40,25 @@ def test_traffic_alone_causes_no_writes(fleet):
     assert {member["lag"] for it in fleet for member in it.status()["members"]} == {0}
 
 
-def test_a_rollout(fleet):
+def test_a_rollout_waits_for_its_evictions_and_outlives_the_operator(fleet):
+    namespace, held_up = fleet[0].namespace, fleet[1]
     before = [(account.primary(), account.uids()) for account in fleet]
+    # Kubernetes evicts no pod that has two budgets.
+    namespace.kubectl("create", "pdb", "second", held_up.selector, "--max-unavailable=0")
     with inserting(fleet):
         for account in fleet:
             account.change(resources={"limits": {"memory": "600Mi"}})
+        held_up.wait_for("EvictionRefused")
+        assert not any("deletionTimestamp" in pod["metadata"] for pod in held_up.pods().values())
+        assert held_up.uids() == before[1][1]
+        namespace.kubectl("delete", "pdb", "second")
+        eventually(held_up.steps)
+        kill_operator()
         settle(fleet)
 
     for account, (primary, uids) in zip(fleet, before, strict=True):
         assert not set(uids.values()) & set(account.uids().values())
-        assert account.steps()[2:] == [("HandingOver", primary), ("ReplacingPod", primary)]
+        assert account.steps()[-2:] == [("HandingOver", primary), ("ReplacingPod", primary)]
 
 
 def test_three_to_five_to_three_replicas(fleet):
@@ -57,7 +68,7 @@ def test_three_to_five_to_three_replicas(fleet):
         for it in fleet:
             namespace.kubectl("scale", it.kind, it.name, f"--replicas={replicas}")
         settle(fleet)
-        assert [it.status()["readyReplicas"] for it in fleet] == [replicas] * 3
+        assert [it.status()["readyReplicas"] for it in fleet] == [replicas] * 4
 
     with inserting(fleet) as inserters:
         scale(5)
@@ -66,17 +77,27 @@ def test_three_to_five_to_three_replicas(fleet):
             account.call_peer_port(account.primary(), "/v1/hand-over", {"to": 4})
             inserter.connect()
         scale(3)
-        eventually(lambda: len(namespace.list("pods")) == 9 and len(namespace.list("pvc")) == 3)
+        eventually(lambda: len(namespace.list("pods")) == 12 and len(namespace.list("pvc")) == 6)
 
     assert [account.processes() for account in fleet] == processes
     assert all(account.is_whole() for account in fleet)
 
 
-def test_a_new_certificate_and_a_new_key(fleet):
-    *accounts, service = fleet
-    processes, uids = [account.processes() for account in accounts], service.uids()
+def secrets_of(namespace):
+    """Every account key, and a line of every private key, as they are and as a Secret has them."""
+    found = set()
+    for secret in namespace.list("secrets"):
+        for name in secret["data"].keys() & {"key1", "key2", "tls.key"}:
+            lines = base64.b64decode(secret["data"][name]).decode().splitlines()
+            found |= {secret["data"][name], lines[2 if name == "tls.key" else 0]}
+    return found
+
+
+def test_new_certificates_and_a_new_key(fleet, operator_namespace):
+    accounts, services, namespace = fleet[:2], fleet[2:], fleet[0].namespace
+    processes, uids = [it.processes() for it in accounts], [it.uids() for it in services]
     old_keys = [account.connection()["accountKey"] for account in fleet]
-    namespace = service.namespace
+    old_secrets = secrets_of(namespace)
 
     with inserting(fleet) as inserters:
         for account in fleet:
@@ -94,19 +115,75 @@ def test_a_new_certificate_and_a_new_key(fleet):
         for account, old in zip(fleet, old_keys, strict=True):
             eventually(lambda it=account, key=old: it.answers(key) == {401}, seconds=120)
             assert account.all_serve_as("tables.example.com")
+            assert account.all_present_the_peer_certificate()
 
     assert [account.processes() for account in accounts] == processes
-    assert not set(uids.values()) & set(service.uids().values())
-    variable = namespace.kubectl("exec", "service-p0-0", "-c", "web", "--", "env")
-    assert f"TRESTLE_ACCOUNT_KEY={service.connection()['accountKey']}\n" in variable
+    for service, old in zip(services, uids, strict=True):
+        assert not set(old.values()) & set(service.uids().values())
+        for pod in service.pods():
+            variables = namespace.kubectl("exec", pod, "-c", "web", "--", "env")
+            assert f"TRESTLE_ACCOUNT_KEY={service.connection()['accountKey']}\n" in variables
 
-    told = namespace.describe() + json.dumps(namespace.list("tableaccounts,reliableservices,pods"))
-    assert not any(
-        key in told for key in old_keys + [it.connection()["accountKey"] for it in fleet]
-    )
+    told = namespace.describe(lines=-1) + operator_namespace.describe(lines=-1)
+    told += json.dumps(namespace.list("trestle,statefulsets,pods,configmaps,events"))
+    assert "KeyReplaced: " in told
+    assert not [secret for secret in old_secrets | secrets_of(namespace) if secret in told]
 
 
-def test_a_node_drain(fleet):
+def test_a_new_peer_authority(fleet):
+    account = fleet[1]
+    namespace, processes = account.namespace, account.processes()
+    old = namespace.secret("volatile-peer-tls")
+
+    def mounted():
+        return namespace.secret("volatile-peer-tls")
+
+    def is_every_call_answered():
+        """Each on a new connection, made with what the Secret holds now."""
+        return all(account.replica(pod)["ready"] for pod in processes)
+
+    def all_trust_the_new_authority():
+        files = account.files("peer-ca")
+        command = ["openssl", "req", "-new", "-noenc", "-newkey", "ed25519", "-subj", "/CN=probe"]
+        command += [
+            "-CA",
+            "tls.crt",
+            "-CAkey",
+            "tls.key",
+            "-keyout",
+            "leaf.key",
+            "-out",
+            "leaf.crt",
+        ]
+        command += ["-addext", "basicConstraints=CA:FALSE"]
+        subprocess.run(command, cwd=files, check=True, capture_output=True)
+        try:
+            leaf = (files / "leaf.crt", files / "leaf.key")
+            return all(account.call_peer_port(pod, "/v1/replica", leaf=leaf) for pod in processes)
+        except OSError:
+            return False
+
+    with inserting([account]):
+        namespace.kubectl("delete", "secret", "volatile-peer-ca")
+        account.poke()
+        eventually(lambda: mounted()["ca.crt"].count("BEGIN CERTIFICATE") == 2)
+        assert mounted()["tls.crt"] == old["tls.crt"] and is_every_call_answered()
+        account.refresh_secrets()
+        eventually(all_trust_the_new_authority, seconds=120)
+
+        account.end_stage("peer-tls")
+        assert mounted()["tls.crt"] != old["tls.crt"] and is_every_call_answered()
+        eventually(account.all_present_the_peer_certificate, seconds=120)
+
+        account.end_stage("peer-tls")
+        assert mounted()["ca.crt"] == namespace.secret("volatile-peer-ca")["tls.crt"]
+        assert is_every_call_answered()
+
+    assert account.processes() == processes
+    assert ("Warning", "NoQuorum") not in account.events()
+
+
+def test_a_node_drain_and_what_it_leaves(fleet):
     volatile = fleet[1]
     node = volatile.pods()[volatile.primary()]["spec"]["nodeName"]
     ours = "--pod-selector=trestle.dev/partition"
@@ -119,3 +196,11 @@ def test_a_node_drain(fleet):
             settle(fleet)
     finally:
         kubectl("uncordon", node)
+
+    # Three replicas are now on two nodes. The runbook's remedy is to delete one that shares.
+    shared = volatile.wait_for("SharedNode", kind="Spread")["message"].split(", ")[0]
+    others = volatile.pods().keys() - {shared}
+    eventually(lambda: all(map(volatile.namespace.may_evict, others)))
+    volatile.namespace.kubectl("delete", "pod", shared, "--wait=false")
+    eventually(lambda: not any(map(volatile.namespace.may_evict, others)))
+    volatile.wait_for("Spread", kind="Spread")

@@ -27,11 +27,24 @@ def lead_from_the_node(account):
     return pod
 
 
+def by_mode(fleet):
+    """The persisted ones, and the volatile ones."""
+    return fleet[::2], fleet[1::2]
+
+
+def wipe(replicas):
+    """Deletes these pods of these resources together, with any volume that they have."""
+    accounts, pods = zip(*replicas, strict=True)
+    claims = [account.claim(pod) for account, pod in zip(accounts, pods, strict=True)]
+    doomed = [*claims, *(f"pod/{pod}" for pod in pods)]
+    accounts[0].namespace.kubectl("delete", "--ignore-not-found", *doomed)
+
+
 @contextmanager
 def deleted_volume(fleet):
     pods = [lead_from_the_node(account) for account in fleet]
     stores = [account.replica(pod)["id"] for account, pod in zip(fleet, pods, strict=True)]
-    fleet[0].namespace.kubectl("delete", f"pvc/data-{pods[0]}", *(f"pod/{pod}" for pod in pods))
+    wipe(zip(fleet, pods, strict=True))
     yield
     for account, pod, store in zip(fleet, pods, stores, strict=True):
         eventually(account.is_whole, seconds=90)
@@ -61,11 +74,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize(
-    "around",
-    [
-        pytest.param(operator_stopped, id="operator stopped"),
-        pytest.param(nullcontext, id="operator running", marks=pytest.mark.long),
-    ],
+    "around", [operator_stopped, nullcontext], ids=["operator stopped", "operator running"]
 )
 def test_no_acknowledged_write_is_lost(fleet, around, fault):
     # On its default settings the SDK waits minutes for a pod that is gone. These inserts show that
@@ -100,23 +109,26 @@ def accept_loss(account):
 
 
 def test_a_lost_majority_goes_on_from_its_survivor_and_a_persisted_one_only_when_told(fleet):
-    persisted, *volatile = fleet
+    persisted, volatile = by_mode(fleet)
+    # As in a manifest that has outlived an earlier resource of this name.
+    stale = "trestle.dev/accept-data-loss=00000000000000c1/2"
     for account in fleet:
         account.client().get_table_client(TABLE).create_entity(ROW)
-    pods = [f"pod/{account.name}-p0-{n}" for account in fleet for n in [0, 2]]
-    claims = [f"pvc/data-persisted-p0-{n}" for n in [0, 2]]
-    persisted.namespace.kubectl("delete", *claims, *pods)
+        account.namespace.kubectl("annotate", account.kind, account.name, stale)
+    wipe((account, f"{account.name}-p0-{n}") for account in fleet for n in [0, 2])
 
     for account in volatile:
         wait_for_epoch(account, 2)
         assert account.wait_for("Recovered", kind="DataLost")["status"] == "True"
 
-    assert "go on from persisted-p0-1" in persisted.wait_for("DataLost")["message"]
-    persisted.poke()
-    time.sleep(3)
-    assert persisted.condition("DataLost")["status"] == "True"
-    assert persisted.condition("Available")["status"] == "False"
-    assert persisted.replica("persisted-p0-1")["epoch"] == 1
+    for account in persisted:
+        survivor = f"{account.name}-p0-1"
+        assert f"go on from {survivor}" in account.wait_for("DataLost")["message"]
+        account.poke()
+        time.sleep(3)
+        assert account.condition("DataLost")["status"] == "True"
+        assert account.condition("Available")["status"] == "False"
+        assert account.replica(survivor)["epoch"] == 1
 
     for account in fleet:
         accept_loss(account)
@@ -128,14 +140,16 @@ def test_a_lost_majority_goes_on_from_its_survivor_and_a_persisted_one_only_when
 
 
 def test_with_no_survivor_it_starts_empty_and_says_so(fleet):
-    persisted, *volatile = fleet
-    epoch = persisted.status()["dataLossEpoch"] + 1
-    persisted.namespace.kubectl("delete", "pvc,pods", "--all")
+    persisted, volatile = by_mode(fleet)
+    epoch = fleet[0].status()["dataLossEpoch"] + 1
+    fleet[0].namespace.kubectl("delete", "pvc,pods", "--all")
 
-    assert "start empty" in persisted.wait_for("DataLost")["message"]
-    accept_loss(persisted)
+    for account in persisted:
+        eventually(lambda it=account: "start empty" in it.condition("DataLost")["message"])
+        accept_loss(account)
     for account in fleet:
         wait_for_epoch(account, epoch)
         assert ("Warning", "StartingEmpty") in account.events()
         assert list(account.client().list_tables()) == []
     assert {account.condition("DataLost")["status"] for account in volatile} == {"True"}
+    assert {account.condition("DataLost")["status"] for account in persisted} == {"False"}

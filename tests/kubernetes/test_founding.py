@@ -23,18 +23,25 @@ def write_record(namespace, text):
     namespace.apply({**record, "data": {"record.json": text}})
 
 
-def interrupt_founding(account, founders_lost):
-    """Leaves things as an operator would that died after telling only the first founder, when
-    the last `founders_lost` have restarted since. Gives the founding."""
-    # The operator makes the pods, but takes no step while it cannot read the record.
+def blank_stores(account):
+    """The operator makes the pods, but takes no step while it cannot read the record."""
     write_record(account.namespace, "unreadable")
     account.apply(persistence="Volatile").wait_for("UnreadableObject")
     eventually(lambda: all_have_started(account))
+    return [account.replica(pod)["id"] for pod in account.pods()]
 
-    ids = [account.replica(pod)["id"] for pod in account.pods()]
-    ids[3 - founders_lost :] = [f"{n + 1:016x}" for n in range(founders_lost)]
+
+def founding_of(ids):
     founders = [{"id": id, "ordinal": ordinal} for ordinal, id in enumerate(ids)]
-    founding = {"cluster": "00000000000000c1", "epoch": 1, "founders": founders}
+    return {"cluster": "00000000000000c1", "epoch": 1, "founders": founders}
+
+
+def interrupt_founding(account, founders_lost):
+    """Leaves things as an operator would that died after telling only the first founder, when
+    the last `founders_lost` have restarted since. Gives the founding."""
+    ids = blank_stores(account)
+    ids[3 - founders_lost :] = [f"{n + 1:016x}" for n in range(founders_lost)]
+    founding = founding_of(ids)
     account.call_peer_port("orders-p0-0", "/v1/found", founding)
     assert account.namespace.get("secret", "orders-connection") is None
     write_record(account.namespace, json.dumps({"phase": "Founding", **founding}))
@@ -52,3 +59,15 @@ def test_a_founding_that_cannot_take_hold_is_replaced(orders):
     orders.wait_for("Ready")
     assert orders.replica("orders-p0-0")["cluster"] != founding["cluster"]
     assert {("Warning", "RestartingFounder"), ("Warning", "FoundingAgain")} <= orders.events()
+
+
+def test_a_call_that_a_replica_refuses_is_reported_and_made_again(orders, namespace):
+    ids = blank_stores(orders)
+    at_other_ordinals = founding_of(ids[1:] + ids[:1])
+    write_record(namespace, json.dumps({"phase": "Founding", **at_other_ordinals}))
+    message = orders.wait_for("CallFailed")["message"]
+    assert "orders-p0-0" in message and "not among the founders" in message
+    assert ("Warning", "CallFailed") in orders.events()
+
+    write_record(namespace, json.dumps({"phase": "Founding", **founding_of(ids)}))
+    orders.wait_for("Ready")

@@ -23,10 +23,10 @@ def specs():
     return [definition["spec"] for definition in definitions()]
 
 
-def operator_may(verb, resource):
+def operator_may(verb, resource, *options):
     user = f"system:serviceaccount:{cluster.OPERATOR_NAMESPACE}:{cluster.OPERATOR}"
     try:
-        return kubectl("auth", "can-i", verb, resource, "--as", user).strip() == "yes"
+        return kubectl("auth", "can-i", verb, resource, *options, "--as", user).strip() == "yes"
     except Refused as refusal:
         assert str(refusal).strip() == "no"
         return False
@@ -63,6 +63,7 @@ def test_the_chart_can_leave_the_definition_out_and_grants_little():
 
     cluster.apply_definitions()
     assert operator_may("get", "secrets")
+    assert operator_may("create", "pods", "--subresource=eviction")
     for verb, resource in [
         ("list", "secrets"),
         ("delete", "services"),

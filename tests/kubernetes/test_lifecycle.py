@@ -113,6 +113,12 @@ def test_an_account_applied_again_finds_its_data_and_its_keys(orders, namespace)
     assert rows(orders) == [ROW]
 
 
+def test_a_namespace_can_be_deleted_while_the_operator_is_stopped(orders, namespace):
+    orders.apply().wait_for("Ready")
+    with cluster.operator_stopped():
+        cluster.kubectl("delete", "namespace", namespace.name, "--timeout=120s")
+
+
 def test_objects_of_someone_else_are_not_taken_over(orders, namespace):
     namespace.kubectl("create", "service", "clusterip", "orders", "--tcp=80")
     theirs = namespace.get("service", "orders")

@@ -89,6 +89,31 @@ def test_claims_grow_with_no_restart_once_their_class_allows_it(orders):
     assert orders.processes() == processes
 
 
+def test_the_key_in_use_is_not_retired_by_two_edits_that_the_operator_sees_as_one(orders):
+    keys = orders.namespace.secret("orders-keys")
+    orders.change(paused=True, keys={"active": "key2"})
+    orders.change(paused=False, keys={"retirements": 1})
+    assert "back to 0" in orders.wait_for("KeyInUse")["message"]
+    assert orders.connection()["accountKey"] == keys["key1"]
+
+    orders.change(keys={"active": "key1", "retirements": 0})
+    orders.wait_for("Ready")
+    assert orders.namespace.secret("orders-keys") == keys
+
+
+def test_keys_that_were_restored_without_their_annotations_are_not_retired(orders):
+    namespace, count = orders.namespace, "trestle.dev/retirements"
+    orders.change(keys={"retirements": 1})
+    orders.wait_for("Ready")
+    keys = namespace.secret("orders-keys")
+    namespace.patch("secret", "orders-keys", {"metadata": {"annotations": None}})
+    orders.poke()
+    eventually(
+        lambda: count in namespace.get("secret", "orders-keys")["metadata"].get("annotations", {})
+    )
+    assert namespace.secret("orders-keys") == keys
+
+
 def test_keys_and_a_certificate_come_from_the_users_secrets_with_no_restart(orders, tmp_path):
     namespace, processes = orders.namespace, orders.processes()
     orders.change(keys={"secretName": "my-keys"}, tls={"secretName": "my-tls"})
@@ -101,17 +126,29 @@ def test_keys_and_a_certificate_come_from_the_users_secrets_with_no_restart(orde
     orders.poke()
     assert "my-tls" in orders.wait_for("UnreadableObject")["message"]
 
-    key, certificate = tmp_path / "tls.key", tmp_path / "tls.crt"
-    names = f"DNS:localhost,DNS:my.example.com,DNS:{orders.connection()['host']}"
-    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=mine"]
-    command += ["-addext", f"subjectAltName={names}", "-keyout", key, "-out", certificate]
-    subprocess.run(command, check=True, capture_output=True)
-    files = [f"--from-file={file}" for file in [key, certificate, f"ca.crt={certificate}"]]
-    namespace.kubectl("delete", "secret", "my-tls")
-    namespace.kubectl("create", "secret", "generic", "my-tls", *files)
-    orders.poke()
+    def supply_certificate(names):
+        key, certificate = tmp_path / "tls.key", tmp_path / "tls.crt"
+        command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=mine"]
+        command += ["-addext", f"subjectAltName={names}", "-keyout", key, "-out", certificate]
+        subprocess.run(command, check=True, capture_output=True)
+        files = [f"--from-file={file}" for file in [key, certificate, f"ca.crt={certificate}"]]
+        namespace.kubectl("delete", "secret", "my-tls")
+        namespace.kubectl("create", "secret", "generic", "my-tls", *files)
+        orders.poke()
+        return certificate.read_text()
+
+    host, served = orders.connection()["host"], namespace.secret("orders-server-tls")
+    supply_certificate("DNS:my.example.com")
+    assert f"does not name {host}" in orders.wait_for("UnfitCertificate")["message"]
+    assert orders.condition("Available")["status"] == "True"
+    assert namespace.secret("orders-server-tls") == served
+
+    mine = supply_certificate(f"DNS:localhost,DNS:my.example.com,DNS:{host}")
     orders.wait_for("Ready")
-    orders.refresh_secrets()
+    # Applications get the CA before replicas serve what it signed.
+    assert orders.connection()["ca.crt"] == served["ca.crt"] + mine
+    assert namespace.secret("orders-server-tls")["tls.crt"] == served["tls.crt"]
+    orders.end_stage("server-tls")
 
     eventually(lambda: orders.all_serve_as("my.example.com"), seconds=120)
     eventually(lambda: orders.answers(new) == {200}, seconds=120)

@@ -60,6 +60,8 @@ def test_neither_role_flaps_and_storage_answers_while_the_application_is_down(se
     assert crashing.ask() == {}
     assert crashing.condition("Available")["status"] == "True"
     assert [name for name, pod in standby.pods().items() if is_ready(pod)] == [primary]
+    assert standby.condition("Drainable")["reason"] == "ApplicationBlocksDrains"
+    assert not any(map(standby.namespace.may_evict, standby.pods()))
 
 
 def test_a_fix_and_an_upgrade_roll_out_with_the_primary_last_and_lose_nothing(services):
@@ -84,6 +86,9 @@ def test_a_fix_and_an_upgrade_roll_out_with_the_primary_last_and_lose_nothing(se
         assert sorted(pod for step, pod in steps if step == "ReplacingPod") == sorted(uids)
         assert steps.index(moves[0]) < steps.index(("ReplacingPod", primary))
         assert ("Warning", "NoQuorum") not in service.events()
+        budget = service.namespace.get("pdb", f"{name}-p0")
+        assert budget["spec"]["maxUnavailable"] == 1
+        assert budget["metadata"]["generation"] > 1, "it was closed while pods were deleted"
     assert services["standby"].steps()[-1] == ("ReplacingPod", before["standby"][0])
 
 

@@ -76,6 +76,7 @@ def test_a_bad_account_is_refused(namespace, name, spec, refusal):
         ({"storage": {"size": "20G"}}, "volumes cannot shrink"),
         ({"storage": {"storageClassName": "other"}}, "storageClassName cannot be changed"),
         ({"tls": {"enabled": False}}, "tls.enabled cannot be changed"),
+        ({"keys": {"active": "key2", "retirements": 1}}, "only after applications have moved"),
         (None, "volumes cannot shrink"),
     ],
 )

@@ -13,10 +13,16 @@ from service import Service, web
 
 TABLE = "Orders"
 PAUSE_SECONDS = 0.03
+FLEET = {
+    "persisted": (Account, "Persisted"),
+    "volatile": (Account, "Volatile"),
+    "persisted-service": (Service, "Persisted"),
+    "volatile-service": (Service, "Volatile"),
+}
 
 
 def start_fleet(namespace, folders, *, apart=False):
-    """An account of each mode, and a service. With `apart`, no node has two replicas of one."""
+    """Both kinds in both modes. With `apart`, no node has two replicas of one."""
 
     def placement(name):
         selector = {"matchLabels": {"trestle.dev/name": name}}
@@ -24,17 +30,15 @@ def start_fleet(namespace, folders, *, apart=False):
         required = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
         return {"affinity": required} if apart else {}
 
-    persisted, volatile, service = fleet = [
-        kind(namespace, name, folders.mktemp(name))
-        for kind, name in [(Account, "persisted"), (Account, "volatile"), (Service, "service")]
-    ]
-    template = web("always")
-    template["spec"] |= placement("service")
-    # Fifteen replicas must fit on nodes of two cores.
-    small = {"requests": {"cpu": "20m"}}
-    persisted.apply(resources=small, pod=placement("persisted"))
-    volatile.apply(resources=small, persistence="Volatile", pod=placement("volatile"))
-    service.apply(resources=small, persistence="Volatile", template=template)
+    fleet = []
+    for name, (kind, persistence) in FLEET.items():
+        template = web("always")
+        template["spec"] |= placement(name)
+        pods = {"template": template} if kind is Service else {"pod": placement(name)}
+        # Twenty replicas must fit on nodes of two cores.
+        small = {"requests": {"cpu": "20m"}}
+        account = kind(namespace, name, folders.mktemp(name))
+        fleet.append(account.apply(resources=small, persistence=persistence, **pods))
     for account in fleet:
         account.wait_for("Ready")
         account.client().create_table(TABLE)

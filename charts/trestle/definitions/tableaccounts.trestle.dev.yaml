@@ -114,6 +114,9 @@ spec:
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                 type: object
+                x-kubernetes-validations:
+                - message: retirements can be raised only after applications have moved to the active key
+                  rule: self.active == oldSelf.active || self.retirements <= oldSelf.retirements
               networkPolicy:
                 default:
                   enabled: false
@@ -438,7 +441,7 @@ spec:
                 - name
                 type: object
               conditions:
-                description: '`Ready`, `Available`, `DataLost` and `UpToDate`.'
+                description: '`Ready`, `Available`, `DataLost`, `UpToDate`, `Spread` and `Drainable`.'
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:

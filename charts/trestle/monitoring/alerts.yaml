@@ -23,6 +23,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has not been ready for 15 minutes."
+      - alert: TrestleSharedNode
+        expr: max by (namespace, kind, name) (trestle_resource_condition{condition="Spread", status="False"})
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} would lose its majority with one node."
       - alert: TrestleCertificateExpiring
         expr: >-
           max by (namespace, kind, name, certificate) (trestle_resource_certificate_expiry_timestamp_seconds)
@@ -71,6 +77,22 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has used 85% of its room in memory."
+      - alert: TrestleRefusingGrowth
+        # Over some minutes, since a store at its limit is in and out of it with every delete.
+        expr: max by (namespace, kind, name) (max_over_time(trestle_refusing_growth[5m])) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is full, and refuses new data."
+      - alert: TrestleDamagedStore
+        expr: trestle_damaged_stores > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.pod }} found its store damaged, and has set it aside."
+      - alert: TrestleReplicasDiffer
+        expr: sum by (namespace, kind, name) (increase(trestle_digest_mismatches_total[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The replicas of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} held different rows."
       - alert: TrestleServerErrors
         expr: >-
           sum by (namespace, kind, name) (rate(trestle_requests_total{status=~"5.."}[5m]))

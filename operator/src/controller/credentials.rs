@@ -5,17 +5,21 @@ use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use serde_json::json;
 use trestle_client::peer::PeerClient;
+use trestle_client::tls::CertificateError;
 
 use super::error::Error;
 use super::pass::Pass;
 use crate::notice::Notice;
 use crate::objects;
-use crate::pki::{Authority, Identity, Subject};
+use crate::pki::{Authority, Identity, Subject, flaw_in};
+use crate::trust::Mounted;
 
 pub struct Credentials {
     /// The certificates that applications trust.
     pub server_ca: String,
     pub peers: PeerClient,
+    /// Why the user's certificate is not served.
+    pub rejection: Option<Notice>,
 }
 
 /// What to do about a Secret that is not there.
@@ -29,51 +33,67 @@ pub enum IfMissing {
 impl Pass<'_> {
     /// `if_missing` is for the Secrets whose contents applications hold.
     pub(super) async fn credentials(&self, if_missing: IfMissing) -> Result<Credentials, Error> {
-        let owner = self.objects.owner;
-        let server_ca = self.authority(owner.kept(owner.server_ca_secret()), if_missing).await?;
-        self.measure("server-ca", server_ca.certificate());
-        let mut trusted = server_ca.certificate().to_owned();
-        if let Some(name) = &self.spec.tls.secret_name {
-            trusted = self.copy_certificate(name, trusted).await?;
-        } else if self.spec.tls.enabled {
+        let (owner, tls) = (self.objects.owner, &self.spec.tls);
+        let own_ca = self.authority(owner.kept(owner.server_ca_secret()), if_missing).await?;
+        let (server_ca, rejection) = if let Some(name) = &tls.secret_name {
+            self.copy_certificate(name, &own_ca).await?
+        } else if tls.enabled {
             let domain = &self.context.settings.cluster_domain;
-            let subject = Subject::server(objects::server_names(owner, &self.spec.tls, domain));
-            let server = self.leaf(owner.server_tls_secret(), &server_ca, &subject).await?;
-            self.measure("server", &server.certificate);
-        }
+            let subject = Subject::server(objects::server_names(owner, tls, domain));
+            (self.leaf(owner.server_tls_secret(), &own_ca, &subject).await?.trusted, None)
+        } else {
+            (own_ca.certificate().into(), None)
+        };
 
         // Not kept, so that the new pods of a resource made again cannot join its dying ones.
         let peer_ca = owner.owned(owner.peer_ca_secret());
         let peer_ca = self.authority(peer_ca, IfMissing::Generate).await?;
         let peer = self.leaf(owner.peer_tls_secret(), &peer_ca, &Subject::peer()).await?;
-        self.measure("peer", &peer.certificate);
-        self.measure("peer-ca", peer_ca.certificate());
-        let [ca, chain, key] =
-            [peer_ca.certificate(), &peer.certificate, &peer.key].map(str::as_bytes);
-        let peers = PeerClient::with_tls(ca, chain, key)?;
-        Ok(Credentials { server_ca: trusted, peers })
+        Ok(Credentials { server_ca, peers: client_with(&peer)?, rejection })
     }
 
     /// Pods mount a copy, so a change of source restarts nothing and a bad one reaches no replica.
-    /// Gives the certificates to trust: the user's beside ours, for the time of a change.
-    async fn copy_certificate(&self, name: &str, own_ca: String) -> Result<String, Error> {
-        let given = self.users_secret(name).await?;
-        let trusted = own_ca + objects::ca_in(&given).unwrap_or_default();
-        let is_usable = |it: &Identity| {
-            let [ca, chain, key] = [&trusted, &it.certificate, &it.key].map(String::as_bytes);
-            PeerClient::with_tls(ca, chain, key).is_ok()
-        };
-        let identity = (objects::identity_in(&given).filter(is_usable))
+    /// Gives the certificates to trust, and the reason if an earlier certificate is still served.
+    async fn copy_certificate(
+        &self,
+        name: &str,
+        own_ca: &Authority,
+    ) -> Result<(String, Option<Notice>), Error> {
+        let (owner, given) = (self.objects.owner, self.users_secret(name).await?);
+        let trusted = [own_ca.certificate(), objects::ca_in(&given).unwrap_or_default()].concat();
+        let goal = (objects::identity_in(&given).map(|leaf| Mounted::settled(leaf, trusted)))
+            .filter(|goal| client_with(goal).is_ok())
             .ok_or_else(|| unreadable(&given, "a certificate and its key"))?;
-        let owner = self.objects.owner;
-        let metadata = owner.owned(owner.server_tls_secret());
-        self.objects.apply(&objects::leaf_secret(metadata, &identity, &trusted)).await?;
-        self.measure("server", &identity.certificate);
-        Ok(trusted)
+
+        let existing = self.objects.get::<Secret>(&owner.server_tls_secret()).await?;
+        let host = owner.host(&owner.store_service(), &self.context.settings.cluster_domain);
+        let Some(flaw) = flaw_in(&goal.leaf.certificate, &host, self.now) else {
+            let mounted = self.mount(owner.server_tls_secret(), existing.as_ref(), goal).await?;
+            return Ok((mounted.trusted, None));
+        };
+        let unfit = Error::UnfitCertificate { name: name.into(), flaw };
+        match existing.as_ref().and_then(objects::mounted_in) {
+            Some(earlier) => Ok((earlier.trusted, unfit.obstacle())),
+            None => Err(unfit),
+        }
     }
 
-    fn measure(&self, purpose: &'static str, certificate: &str) {
-        self.context.metrics.resources.set_certificate(self.objects.owner, purpose, certificate);
+    /// Apart from the pass, since certificates expire just when that is paused or stopped short.
+    pub(super) async fn measure_certificates(&self) {
+        let owner = self.objects.owner;
+        for (purpose, name) in [
+            ("server", owner.server_tls_secret()),
+            ("server-ca", owner.server_ca_secret()),
+            ("peer", owner.peer_tls_secret()),
+            ("peer-ca", owner.peer_ca_secret()),
+        ] {
+            // Without a Secret to read, replicas still have the certificate that was last measured.
+            if let Ok(Some(secret)) = self.objects.get::<Secret>(&name).await
+                && let Some(Identity { certificate, .. }) = objects::identity_in(&secret)
+            {
+                self.context.metrics.resources.set_certificate(owner, purpose, &certificate);
+            }
+        }
     }
 
     pub(super) async fn users_secret(&self, name: &str) -> Result<Secret, Error> {
@@ -108,27 +128,45 @@ impl Pass<'_> {
         }
     }
 
-    /// Replicas notice a new leaf in their mounted Secret, so a renewal restarts nothing.
     async fn leaf(
         &self,
         name: String,
         ca: &Authority,
         subject: &Subject,
-    ) -> Result<Identity, Error> {
+    ) -> Result<Mounted, Error> {
         let existing = self.objects.get::<Secret>(&name).await?;
         let current = (existing.as_ref().and_then(objects::identity_in))
             .filter(|leaf| ca.is_current(leaf, subject, self.now));
-        let is_renewal = existing.is_some() && current.is_none();
         let leaf = current.map_or_else(|| ca.issue(subject, self.now), Ok)?;
-        let metadata = self.objects.owner.owned(name.clone());
-        let secret = objects::leaf_secret(metadata, &leaf, ca.certificate());
-        self.objects.apply_over(existing.as_ref(), &secret).await?;
-        if is_renewal {
+        self.mount(name, existing.as_ref(), Mounted::settled(leaf, ca.certificate().into())).await
+    }
+
+    /// Replicas notice a change in their mounted Secret, so a renewal restarts nothing.
+    async fn mount(
+        &self,
+        name: String,
+        existing: Option<&Secret>,
+        goal: Mounted,
+    ) -> Result<Mounted, Error> {
+        let earlier = existing.and_then(objects::mounted_in).filter(|it| client_with(it).is_ok());
+        let served = earlier.as_ref().map(|earlier| earlier.leaf.certificate.clone());
+        let mounted = match earlier {
+            Some(earlier) => earlier.towards(goal, self.now),
+            None => goal,
+        };
+        let secret = objects::leaf_secret(self.objects.owner.owned(name.clone()), &mounted);
+        self.objects.apply_over(existing, &secret).await?;
+        if served.is_some_and(|served| served != mounted.leaf.certificate) {
             let message = format!("Secret {name} has a new certificate.");
             self.announce(Notice::normal("CertificateRenewed", message)).await;
         }
-        Ok(leaf)
+        Ok(mounted)
     }
+}
+
+/// Fails on whatever a replica could not load either.
+fn client_with(Mounted { leaf, trusted, .. }: &Mounted) -> Result<PeerClient, CertificateError> {
+    PeerClient::with_tls(trusted.as_bytes(), leaf.certificate.as_bytes(), leaf.key.as_bytes())
 }
 
 pub fn unreadable(secret: &Secret, expected: &'static str) -> Error {

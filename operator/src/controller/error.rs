@@ -21,6 +21,10 @@ pub enum Error {
     Paused,
     #[error("{kind} {name} does not hold {expected}.")]
     Unreadable { kind: &'static str, name: String, expected: &'static str },
+    #[error("The certificate in Secret {name} {flaw}, so it is not served.")]
+    UnfitCertificate { name: String, flaw: String },
+    #[error("{pod} is next to be replaced, but cannot be evicted: {why}")]
+    NotEvicted { pod: String, why: String },
     #[error(transparent)]
     Template(#[from] Mistake),
     #[error("Kubernetes refused: {0}")]
@@ -61,6 +65,8 @@ impl Error {
             Self::SecretMissing(_) => Notice::warning("SecretMissing", message),
             Self::Paused => Notice::normal("Paused", message),
             Self::Unreadable { .. } => Notice::warning("UnreadableObject", message),
+            Self::UnfitCertificate { .. } => Notice::warning("UnfitCertificate", message),
+            Self::NotEvicted { .. } => Notice::normal("EvictionRefused", message),
             Self::Template(_) => Notice::warning("InvalidTemplate", message),
             Self::Refused(_) => Notice::warning("Refused", message),
             Self::Issue(_) | Self::PeerCertificate(_) => Notice::warning("BadCertificate", message),

@@ -6,6 +6,7 @@ use serde_json::json;
 use super::credentials::{IfMissing, unreadable};
 use super::error::Error;
 use super::pass::Pass;
+use crate::crd::KeyName;
 use crate::keys::KeyRing;
 use crate::notice::Notice;
 use crate::objects;
@@ -13,6 +14,9 @@ use crate::objects;
 pub struct StoredKeys {
     secret: Secret,
     pub ring: KeyRing,
+    /// The connection Secret at the start of the pass, and the key in it.
+    pub connection: Option<Secret>,
+    pub held: Option<KeyName>,
 }
 
 impl Pass<'_> {
@@ -26,52 +30,63 @@ impl Pass<'_> {
         };
         let generate = || {
             let keys = given.clone().unwrap_or_else(|| [(); 2].map(|()| objects::new_key()));
-            let ring = KeyRing { keys, replaced: [None; 2], retirements: spec.retirements };
+            let ring = KeyRing { keys, replaced: [None; 2], retirements: Some(spec.retirements) };
             Ok(objects::keys_secret(owner, &ring))
         };
         let if_missing = if given.is_some() { IfMissing::Generate } else { if_missing };
-        let secret = self.generated_once(&owner.keys_secret(), if_missing, generate).await?;
-        let stored = StoredKeys { ring: read(&secret)?, secret };
-        let Some(given) = given else { return Ok(stored) };
-        let ring = stored.ring.holding(given, self.now);
-        self.store(stored, ring).await
+        let mut secret = self.generated_once(&owner.keys_secret(), if_missing, generate).await?;
+        if let Some(given) = given {
+            secret = self.store(&secret, &read(&secret)?.holding(given, self.now)).await?;
+        }
+        let (ring, connection) =
+            (read(&secret)?, self.objects.get(&owner.connection_secret()).await?);
+        let held =
+            connection.as_ref().and_then(|it| ring.name_of(objects::account_key_in(it)?, spec));
+        Ok(StoredKeys { secret, ring, connection, held })
     }
 
     /// Says why, if the keys are not as the spec says afterwards. `is_old_key_in_use` is whether an
     /// application of ours may still hold the key that is not active.
     pub(super) async fn retire_key(
         &self,
-        stored: StoredKeys,
+        StoredKeys { secret, ring, held, .. }: &StoredKeys,
         is_old_key_in_use: bool,
     ) -> Result<Option<Notice>, Error> {
-        let (spec, ring) = (&self.spec.keys, &stored.ring);
+        let (spec, held) = (&self.spec.keys, *held);
         let pending = |message| Ok(Some(Notice::normal("RotatingKeys", message)));
         let (active, other) = (spec.active.as_str(), spec.active.other().as_str());
+        if ring.would_retire_held_key(spec, held) {
+            let count = ring.retirements.unwrap_or_default();
+            let remedy = format!("Set keys.retirements back to {count} until they have {active}");
+            let message = format!("Applications were last given {other}, so it stays. {remedy}.");
+            return Ok(Some(Notice::warning("KeyInUse", message)));
+        }
         if is_old_key_in_use && ring.owes_retirement(spec) {
             return pending(format!("{other} is retired once every pod has {active}."));
         }
-        let is_carried = ring.carried(spec, self.now) == spec.active;
-        if let Some(ring) = ring.after_retirement(spec, objects::new_key(), self.now) {
-            self.store(stored, ring).await?;
+        if let Some(ring) = ring.after_retirement(spec, held, objects::new_key(), self.now) {
+            self.store(secret, &ring).await?;
         }
-        if is_carried {
-            return Ok(None);
+        if ring.carried(spec, held, self.now) != spec.active {
+            let when = "once every replica can have read it";
+            return pending(format!("{active} is new, and is handed out {when}."));
         }
-        pending(format!("{active} is new, and is handed out once every replica can have read it."))
+        Ok(None)
     }
 
-    async fn store(&self, stored: StoredKeys, ring: KeyRing) -> Result<StoredKeys, Error> {
-        if ring == stored.ring {
-            return Ok(stored);
+    async fn store(&self, secret: &Secret, ring: &KeyRing) -> Result<Secret, Error> {
+        let stored = read(secret)?;
+        if *ring == stored {
+            return Ok(secret.clone());
         }
-        let Secret { metadata, data, .. } = objects::keys_secret(self.objects.owner, &ring);
+        let Secret { metadata, data, .. } = objects::keys_secret(self.objects.owner, ring);
         let patch = json!({"metadata": {"annotations": metadata.annotations}, "data": data});
-        let secret = self.objects.amend(&stored.secret, patch).await?;
-        if ring.keys != stored.ring.keys {
+        let secret = self.objects.amend(secret, patch).await?;
+        if ring.keys != stored.keys {
             let message = "An account key was replaced. Replicas follow within two minutes.";
             self.announce(Notice::normal("KeyReplaced", message)).await;
         }
-        Ok(StoredKeys { secret, ring })
+        Ok(secret)
     }
 }
 

@@ -11,6 +11,7 @@ mod pass;
 mod pod_state;
 mod pods;
 mod reconcile;
+mod stateful_set;
 mod steps;
 mod tables;
 mod volumes;

@@ -3,6 +3,7 @@
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ConfigMap, ObjectReference};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::DeleteParams;
 use kube::runtime::events::Event;
@@ -15,11 +16,10 @@ use super::error::Error;
 use super::owned::OwnedObjects;
 use super::pods::Pods;
 use super::steps::Observed;
-use crate::crd::{KeyName, Status, TableAccountSpec};
+use crate::crd::{Status, TableAccountSpec};
 use crate::notice::Notice;
 use crate::owner::PartitionName;
-use crate::partition::{Application, Health, Partition, Record};
-use crate::template::Template;
+use crate::partition::{Application, Health, Loss, Partition, Record};
 use crate::{objects, quantity};
 
 /// The API server refuses an event with a longer note.
@@ -33,8 +33,8 @@ pub struct Pass<'a> {
     pub template: Option<&'a Value>,
     /// What the last pass reported.
     pub status: &'a Status,
-    /// The data-loss epoch in the annotation by which a person accepts a loss.
-    pub accepted_epoch: Option<u32>,
+    /// The loss that a person has agreed to, by an annotation.
+    pub accepted_loss: Option<Loss>,
     pub now: Timestamp,
 }
 
@@ -62,16 +62,19 @@ impl Pass<'_> {
         for service in &objects::services(owner, spec) {
             self.objects.apply(service).await?;
         }
-        self.objects.apply(&objects::disruption_budget(name)).await?;
+        let budget = self.objects.get::<PodDisruptionBudget>(&name.stateful_set()).await?;
         self.apply_network_policy(name).await?;
 
         let existing = self.objects.get::<StatefulSet>(&name.stateful_set()).await?;
         let has_run = existing.is_some() || self.status.image.is_some();
         let if_missing = if has_run { IfMissing::Stop } else { IfMissing::Generate };
         let keys = self.keys(if_missing).await?;
-        let key = keys.ring.carried(&spec.keys, self.now);
-        let Credentials { server_ca, peers } = self.credentials(if_missing).await?;
-        let applied = self.apply_set(name, existing.as_ref(), key).await;
+        let key = keys.ring.carried(&spec.keys, keys.held, self.now);
+        let Credentials { server_ca, peers, rejection: unfit } =
+            self.credentials(if_missing).await?;
+        // A pod that is marked with a key must not start before the connection Secret has that one.
+        let key_of_pods = keys.held.or(existing.as_ref().and_then(objects::key_of)).unwrap_or(key);
+        let applied = self.apply_set(name, existing.as_ref(), key_of_pods).await;
         let (set, mut rejection) = match (applied, existing) {
             // A slip in a template must not stop the care of the pods that run.
             (Err(error @ (Error::Template(_) | Error::Refused(_))), Some(running)) => {
@@ -80,6 +83,7 @@ impl Pass<'_> {
             (applied, _) => (applied?, None),
         };
         let is_set_current = rejection.is_none();
+        rejection = rejection.or(unfit);
         let is_small = |size| quantity::is_less(size, &spec.storage.size);
 
         let stored = self.objects.get::<ConfigMap>(&name.founding_record()).await?;
@@ -93,16 +97,20 @@ impl Pass<'_> {
             record,
             reported_epoch: self.status.data_loss_epoch,
             replicas: pods.ask_all(is_established, self.now).await,
-            accepted_epoch: self.accepted_epoch,
+            accepted_loss: self.accepted_loss,
             application: (owner.has_application())
                 .then(|| Application { readiness_lag: objects::readiness_lag(&set) }),
             claims: claims.keys().copied().collect(),
             last_volume: super::volumes::last_bound(&claims),
             makes_small_claims: is_set_current
                 && objects::claim_size_of(&set).is_some_and(is_small),
+            is_budget_closed: budget.as_ref().is_some_and(objects::is_closed),
             tenure: self.status.tenure.clone(),
             now: self.now,
         };
+
+        let wanted = objects::disruption_budget(name, partition.needs_closed_budget());
+        self.objects.apply_over(budget.as_ref(), &wanted).await?;
 
         // No sooner, so that no application writes under a founding that may yet be given up.
         if is_established {
@@ -111,10 +119,13 @@ impl Pass<'_> {
             rejection = rejection.or(pending.filter(|_| partition.health() == Health::Ready));
             let secret =
                 objects::connection_secret(owner, spec, settings, keys.ring.key(key), &server_ca);
-            self.objects.apply(&secret).await?;
-            // After it, so that it never carries a retired key.
+            self.objects.apply_over(keys.connection.as_ref(), &secret).await?;
+            if owner.has_application() && keys.ring.key(key_of_pods) != keys.ring.key(key) {
+                // Only a pass that finds the key in the Secret gives it to the pods.
+                return Err(Error::Raced);
+            }
             let is_rolled_out = is_set_current && partition.are_all_current();
-            let pending = self.retire_key(keys, owner.has_application() && !is_rolled_out).await?;
+            let pending = self.retire_key(&keys, owner.has_application() && !is_rolled_out).await?;
             rejection = rejection.or(pending).or(self.grow_claims(&claims).await?);
         }
         // After the Secret: a new label makes the kubelet try again to start the application.
@@ -123,7 +134,10 @@ impl Pass<'_> {
         }
         if let Some(step) = partition.next_step() {
             let (set, record, claims, pods) = (&set, stored.as_ref(), &claims, &pods);
-            self.take(step, Observed { name, set, record, claims, pods }).await?;
+            match self.take(step, Observed { name, set, record, claims, pods }).await {
+                Err(refusal @ Error::NotEvicted { .. }) => rejection = refusal.obstacle(),
+                outcome => outcome?,
+            }
         }
 
         let followed = partition.primary().filter(|_| owner.has_application());
@@ -133,30 +147,6 @@ impl Pass<'_> {
         });
         let image = objects::image_of(&set).map(Into::into);
         Ok(Outcome { partition, image, rejection, incumbent })
-    }
-
-    async fn apply_set(
-        &self,
-        name: PartitionName<'_>,
-        existing: Option<&StatefulSet>,
-        key: KeyName,
-    ) -> Result<StatefulSet, Error> {
-        let mut spec = self.spec.clone();
-        spec.keys.active = key;
-        if existing.is_none() {
-            // One that is made again goes on where the last one was.
-            let at_first = if spec.hibernated { 0 } else { spec.replicas };
-            spec.replicas = self.status.replicas.unwrap_or(at_first);
-            spec.image = spec.image.or_else(|| self.status.image.clone());
-            self.check_claims(name, 0..spec.replicas).await?;
-        }
-        let template = match self.template {
-            Some(template) => Template::read(template, name.owner)?,
-            None => Template::of_options(&spec.pod.take().unwrap_or_default())?,
-        };
-        let wanted =
-            objects::stateful_set(name, &spec, &template, &self.context.settings, existing);
-        self.objects.apply_over(existing, &wanted).await
     }
 
     async fn apply_network_policy(&self, name: PartitionName<'_>) -> Result<(), Error> {

@@ -1,13 +1,16 @@
 //! Finds the pods of a partition, asks each replica how it is, and acts on them.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{DeleteParams, ListParams, Patch, PatchParams, Preconditions};
+use kube::api::{DeleteParams, EvictParams, ListParams, Patch, PatchParams, Preconditions};
 use kube::core::Selector;
 use kube::{Api, ResourceExt};
 use serde_json::json;
+use tokio::time::timeout;
 use trestle_api::peer::{DeclaredTable, Founding, Recovery, TABLES_PATH};
 use trestle_api::{Ordinal, ReplicaStatus};
 use trestle_client::peer::{self, PeerClient};
@@ -17,6 +20,9 @@ use super::pod_state::{self, address_of};
 use crate::objects::replicas_of;
 use crate::owner::{OPERATOR, PartitionName, SERVING_LABEL, controller_of};
 use crate::partition::{Life, Replica};
+
+/// The client repeats a refused eviction for minutes, long after the grounds for it were seen.
+const EVICTION_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The pods of one StatefulSet, as they were when listed.
 pub struct Pods<'a> {
@@ -71,12 +77,30 @@ impl<'a> Pods<'a> {
         answer.map(drop).map_err(|source| Error::Call { pod: self.name.pod(at), source })
     }
 
-    /// Deletes the pod that was listed, and never its successor.
     pub async fn delete(&self, ordinal: Ordinal) -> Result<(), Error> {
-        let pod = self.at(ordinal).ok_or(Error::Raced)?;
-        let same = Preconditions { uid: pod.uid(), resource_version: None };
-        self.api.delete(&pod.name_any(), &DeleteParams::default().preconditions(same)).await?;
+        self.api.delete(&self.name.pod(ordinal), &self.only_as_listed(ordinal)?).await?;
         Ok(())
+    }
+
+    pub async fn evict(&self, ordinal: Ordinal) -> Result<(), Error> {
+        let (pod, delete_options) = (self.name.pod(ordinal), Some(self.only_as_listed(ordinal)?));
+        let params = EvictParams { delete_options, ..EvictParams::default() };
+        let why = match timeout(EVICTION_PATIENCE, self.api.evict(&pod, &params)).await {
+            Ok(Ok(_)) => return Ok(()),
+            Ok(Err(kube::Error::Api(status))) if matches!(status.code, 404 | 409) => {
+                return Err(Error::Raced);
+            }
+            Ok(Err(kube::Error::Api(status))) => status.message,
+            Ok(Err(other)) => return Err(other.into()),
+            Err(_) => "its disruption budget does not allow that yet.".into(),
+        };
+        Err(Error::NotEvicted { pod, why })
+    }
+
+    /// Makes a deletion spare the successor of the pod that was listed.
+    fn only_as_listed(&self, ordinal: Ordinal) -> Result<DeleteParams, Error> {
+        let uid = self.at(ordinal).ok_or(Error::Raced)?.uid();
+        Ok(DeleteParams::default().preconditions(Preconditions { uid, resource_version: None }))
     }
 
     /// A failure does not end the pass, whose status paces the next try.
@@ -138,6 +162,7 @@ impl<'a> Pods<'a> {
         Replica {
             ordinal,
             pod: self.name.pod(ordinal),
+            node: pod.and_then(|pod| pod.spec.as_ref()?.node_name.clone()),
             answer,
             is_in_service,
             life: pod.map_or(Life::Deleted, pod_state::life_of),

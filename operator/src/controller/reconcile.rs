@@ -17,7 +17,7 @@ use super::pass::{Outcome, Pass};
 use super::{Context, Watched};
 use crate::crd::{ACCEPT_DATA_LOSS, Kind, Status};
 use crate::owner::{OPERATOR, Owner};
-use crate::partition::{Health, Partition};
+use crate::partition::{Health, Loss, Partition, Step};
 use crate::report::Report;
 
 // Elections and the passing of time show in no watch, so passes also run on a timer.
@@ -48,7 +48,7 @@ pub async fn reconcile<K: Kind>(
         spec: resource.account(),
         template: resource.template(),
         status: &previous,
-        accepted_epoch: resource.annotations().get(ACCEPT_DATA_LOSS).and_then(|it| it.parse().ok()),
+        accepted_loss: resource.annotations().get(ACCEPT_DATA_LOSS).and_then(|it| Loss::parse(it)),
         now: Timestamp::now(),
     };
     let name = owner.partition(0);
@@ -65,6 +65,7 @@ pub async fn reconcile<K: Kind>(
         Err(error) => (report.stopped(&error.obstacle().ok_or(error)?), WHILE_STUCK),
     };
 
+    pass.measure_certificates().await;
     context.metrics.resources.set_conditions(&owner, &report.status.conditions);
     // The event comes first: if the operator dies in between, it is repeated and not lost.
     if let Some(news) = report.news {
@@ -88,7 +89,8 @@ pub fn retry<K: Kind>(watched: Arc<Watched<K>>, error: &Error, _: Arc<Context>) 
 
 fn pause_after(partition: &Partition) -> Duration {
     match partition.health() {
-        _ if partition.next_step().is_some() => AFTER_A_STEP,
+        // Whatever keeps refusing an eviction must not be asked five times a second.
+        _ if partition.next_step().is_some_and(|it| !matches!(it, Step::Evict(_))) => AFTER_A_STEP,
         Health::Starting
         | Health::NoQuorum
         | Health::Scaling

@@ -38,6 +38,9 @@ impl Pass<'_> {
                 write(record).await?;
             }
             Step::Deliver(founding, ordinals) => pods.deliver(&founding, &ordinals).await?,
+            // The pass has applied the budget that the planner asks for.
+            Step::CloseBudget => {}
+            Step::Evict(ordinal) => pods.evict(ordinal).await?,
             Step::Restart(ordinal) | Step::Replace(ordinal) => pods.delete(ordinal).await?,
             Step::Rescue { from, to } | Step::HandOver { from, to } => {
                 pods.hand_over(from, to).await?;

@@ -29,7 +29,7 @@ pub use table_account::{
 };
 pub use tables::{Table, Versioning};
 
-/// The annotation by which a person accepts the loss that leads to the data-loss epoch in it.
+/// The annotation by which a person accepts one loss of data, given as `CLUSTER/EPOCH`.
 pub const ACCEPT_DATA_LOSS: &str = "trestle.dev/accept-data-loss";
 
 /// What the reconciler needs of a resource.

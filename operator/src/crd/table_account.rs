@@ -91,6 +91,10 @@ pub struct TableAccountSpec {
     pub pod: Option<PodOptions>,
 
     /// The two account keys, and their rotation.
+    #[schemars(transform = rule(
+        "self.active == oldSelf.active || self.retirements <= oldSelf.retirements",
+        "retirements can be raised only after applications have moved to the active key"
+    ))]
     pub keys: Keys,
 
     /// Additions to the Secret `NAME-connection`.

@@ -8,9 +8,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
-use x509_parser::pem::parse_x509_pem;
 
 use crate::owner::Owner;
+use crate::pki::validity_of;
 
 #[derive(Clone, Debug, Default)]
 pub struct Resources(Arc<Mutex<BTreeMap<Key, Findings>>>);
@@ -38,8 +38,8 @@ impl Resources {
     pub fn set_certificate(&self, owner: &Owner, purpose: &'static str, pem: &str) {
         let mut resources = self.lock();
         let expiries = &mut resources.entry(Key::of(owner)).or_default().expiries;
-        match expiry_of(pem) {
-            Some(expiry) => expiries.insert(purpose, expiry),
+        match validity_of(pem) {
+            Some(seconds) => expiries.insert(purpose, seconds.end),
             None => expiries.remove(purpose),
         };
     }
@@ -90,9 +90,4 @@ impl Collector for Resources {
         }
         Ok(())
     }
-}
-
-fn expiry_of(pem: &str) -> Option<i64> {
-    let (_, pem) = parse_x509_pem(pem.as_bytes()).ok()?;
-    Some(pem.parse_x509().ok()?.validity().not_after.timestamp())
 }

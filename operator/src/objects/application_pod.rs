@@ -16,7 +16,7 @@ use super::pod::{
 use super::secrets::CA_CERTIFICATE;
 use super::stateful_set::containers_of;
 use crate::Settings;
-use crate::crd::TableAccountSpec;
+use crate::crd::{KeyName, TableAccountSpec};
 use crate::owner::{Owner, PartitionName, SERVING_LABEL};
 use crate::template::Template;
 
@@ -67,6 +67,13 @@ pub fn application_pod(
     let key = account.keys.active.as_str();
     metadata.annotations.get_or_insert_default().insert(KEY_ANNOTATION.into(), key.into());
     PodTemplateSpec { metadata: Some(metadata), spec: Some(spec) }
+}
+
+/// The key that the applications in the current pods of `set` have.
+pub fn key_of(set: &StatefulSet) -> Option<KeyName> {
+    let annotations = set.spec.as_ref()?.template.metadata.as_ref()?.annotations.as_ref()?;
+    let named = annotations.get(KEY_ANNOTATION)?;
+    KeyName::BOTH.into_iter().find(|key| key.as_str() == named)
 }
 
 /// How long the kubelet can take to notice that the application has become ready, or unready.

@@ -62,6 +62,7 @@ fn the_template_has_its_way_except_with_the_selector() {
     template["spec"]["securityContext"] = json!({"fsGroup": 7, "runAsUser": 8});
     template["spec"]["affinity"] = json!({"podAntiAffinity": {}});
     template["spec"]["volumes"] = json!([{"name": "data", "emptyDir": {}}]);
+    template["spec"]["enableServiceLinks"] = true.into();
 
     let Value::Object(pod) = pod(&set(&template)) else { panic!() };
     let (metadata, spec) = (&pod["metadata"], &pod["spec"]);
@@ -70,6 +71,7 @@ fn the_template_has_its_way_except_with_the_selector() {
     assert_eq!(metadata["annotations"], json!({"a": "b", "trestle.dev/key": "key1"}));
     assert_eq!(spec["securityContext"]["fsGroup"], 7);
     assert_eq!(spec["initContainers"][0]["securityContext"]["runAsUser"], 65532);
+    assert_eq!(spec["enableServiceLinks"], true);
     assert_eq!(spec["affinity"], json!({"podAntiAffinity": {}}));
     assert_eq!(spec["volumes"][0], json!({"name": "data", "emptyDir": {}}));
 }

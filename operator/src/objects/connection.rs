@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::Secret;
 
-use super::secrets::secret;
+use super::secrets::{entry, secret};
 use super::services::scheme_and_port;
 use crate::Settings;
 use crate::crd::{ConnectionSecret, TableAccountSpec};
@@ -56,4 +56,8 @@ pub fn connection_secret(
     metadata.labels = Some(labels);
     metadata.annotations = Some(annotations).filter(|annotations| !annotations.is_empty());
     secret(metadata, &kind, entries)
+}
+
+pub fn account_key_in(connection: &Secret) -> Option<&str> {
+    entry(connection, ACCOUNT_KEY)
 }

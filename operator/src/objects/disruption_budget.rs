@@ -6,16 +6,26 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use super::pod::pods_of;
 use crate::owner::PartitionName;
 
-pub fn disruption_budget(partition: PartitionName) -> PodDisruptionBudget {
+/// One that is closed allows no eviction at all.
+pub fn disruption_budget(partition: PartitionName, is_closed: bool) -> PodDisruptionBudget {
     PodDisruptionBudget {
         metadata: partition.owned(partition.stateful_set()),
         spec: Some(PodDisruptionBudgetSpec {
             selector: Some(pods_of(partition)),
-            max_unavailable: Some(IntOrString::Int(1)),
+            max_unavailable: Some(IntOrString::Int((!is_closed).into())),
             min_available: None,
             // An unready volatile replica may hold the last copy.
             unhealthy_pod_eviction_policy: Some("IfHealthyBudget".into()),
         }),
         status: None,
     }
+}
+
+/// By its status, which is what an eviction is judged by.
+pub fn is_closed(budget: &PodDisruptionBudget) -> bool {
+    budget.spec.as_ref().is_some_and(|spec| spec.max_unavailable == Some(IntOrString::Int(0)))
+        && budget
+            .status
+            .as_ref()
+            .is_some_and(|it| it.observed_generation == budget.metadata.generation)
 }

@@ -1,5 +1,6 @@
-//! The pod of a replica. Any change here has every running pod replaced, so nothing that
-//! varies in normal life, such as the replica count or a certificate, is in the template.
+//! The pod of a replica. A change of the template has every pod replaced, so nothing that varies in
+//! normal life, such as the replica count or a certificate, is in it. A setting that it follows must
+//! also be in [`super::pod_settings`].
 
 use k8s_openapi::api::core::v1::{
     Capabilities, Container, ContainerPort, EnvVar, EnvVarSource, HTTPGetAction,
@@ -60,18 +61,18 @@ pub fn pod_template(
         volumes: Some(volumes),
         security_context: Some(pod_security()),
         automount_service_account_token: Some(false),
-        // A Service named "trestle" would otherwise set variables that look like options.
-        enable_service_links: Some(false),
         ..spec
     };
     PodTemplateSpec { metadata: Some(metadata), spec: Some(spec) }
 }
 
-/// Adds the partition's labels, and the spread unless the user has one of their own.
+/// Adds the partition's labels, and the defaults that the user has not overruled.
 pub fn placed(partition: PartitionName, template: &Template) -> Template {
     let Template { mut metadata, mut spec } = template.clone();
     let affinity = spec.affinity.get_or_insert_default();
     affinity.pod_anti_affinity.get_or_insert_with(|| spread(partition));
+    // A Service named "trestle" would otherwise set variables that look like options.
+    spec.enable_service_links.get_or_insert(false);
     let mut labels = partition.labels();
     labels.extend(metadata.labels.unwrap_or_default());
     labels.extend(partition.selector());

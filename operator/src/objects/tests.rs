@@ -57,7 +57,7 @@ fn services_with_a_load_balancer() {
 
 #[test]
 fn budget() {
-    assert_snapshot!(yaml(&disruption_budget(owner().partition(0))));
+    assert_snapshot!(yaml(&disruption_budget(owner().partition(0), false)));
 }
 
 #[test]
@@ -161,6 +161,67 @@ fn keys_are_read_back_only_if_both_are_usable() {
     assert_eq!(read(["T05F\n", &two]).as_deref(), Some("T05F"));
     assert_eq!(read(["not;base64", &two]), None);
     assert_eq!(read([&one, ""]), None);
-    let ring = KeyRing { replaced: [None, Some(NOW)], retirements: 2, ..key_ring([&one, &two]) };
+    let ring =
+        KeyRing { replaced: [None, Some(NOW)], retirements: Some(2), ..key_ring([&one, &two]) };
+    let mut restored = keys_secret(&owner(), &ring);
     assert!(stored(&ring) == Some(ring));
+    restored.metadata.annotations = None;
+    assert_eq!(key_ring_in(&restored).unwrap().retirements, None);
+}
+
+#[test]
+fn a_budget_is_closed_only_once_kubernetes_has_seen_that() {
+    let seen = |closed, observed: i64| {
+        let mut budget = json!(disruption_budget(owner().partition(0), closed));
+        budget["metadata"]["generation"] = 2.into();
+        budget["status"] = json!({"observedGeneration": observed});
+        is_closed(&serde_json::from_value(budget).unwrap())
+    };
+    assert_eq!([seen(true, 2), seen(true, 1), seen(false, 2)], [true, false, false]);
+}
+
+fn settings_of(fields: &Value) -> String {
+    pod_settings(&set(fields.clone(), None), &spec(fields.clone()), None, &settings())
+}
+
+#[test]
+fn the_template_of_an_earlier_operator_stays_until_the_settings_change() {
+    let mut earlier = json!(set(json!({}), None));
+    earlier["spec"]["template"]["spec"]["containers"][0]["args"] = json!(["--as-it-once-was"]);
+    let earlier: StatefulSet = serde_json::from_value(earlier).unwrap();
+    let record = template_record(owner().partition(0), &earlier, settings_of(&json!({})));
+    let after = |fields: &Value| {
+        let mut wanted = set(fields.clone(), Some(&earlier));
+        keep_template(&mut wanted, Some(&record), &settings_of(fields));
+        wanted
+    };
+    for same_pods in [
+        json!({}),
+        json!({"image": settings().image, "pod": {}}),
+        json!({"replicas": 5, "keys": {"active": "key2"}, "tls": {"extraNames": ["a.example"]}}),
+    ] {
+        assert_eq!(after(&same_pods), earlier);
+    }
+    for changed in [
+        json!({"image": "chosen"}),
+        json!({"resources": {"limits": {"memory": "1Gi"}}}),
+        json!({"pod": {"annotations": {"a": "b"}}}),
+    ] {
+        assert_eq!(after(&changed), set(changed.clone(), None));
+    }
+}
+
+/// If this fails, an upgrade of the operator would replace every pod.
+#[test]
+fn the_digest_of_the_settings_never_changes() {
+    let of_application = |fields| {
+        let template = json!({"spec": {"containers": [{"name": "web"}]}});
+        pod_settings(&set(json!({}), None), &spec(fields), Some(&template), &settings())
+    };
+    assert_snapshot!(yaml(&[
+        settings_of(&json!({})),
+        settings_of(&json!({"resources": {"limits": {"cpu": 1}}, "pod": {"labels": {"a": "b"}}})),
+        of_application(json!({})),
+        of_application(json!({"keys": {"active": "key2"}})),
+    ]));
 }

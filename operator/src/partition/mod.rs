@@ -1,12 +1,15 @@
 //! A partition as the operator sees it in one pass, and what follows from that.
 
 mod application;
+mod disruption;
 mod health;
 mod plan;
 mod recovery;
 mod role;
 mod rollout;
 mod scaling;
+#[cfg(test)]
+mod simulation;
 
 use std::collections::BTreeSet;
 
@@ -19,6 +22,7 @@ use trestle_api::{ClusterId, Member, Ordinal, ReplicaStatus};
 pub use application::{Application, Instance};
 pub use health::Health;
 pub use plan::Step;
+pub use recovery::Loss;
 
 use crate::crd::{Persistence, Tenure};
 
@@ -32,8 +36,8 @@ pub struct Partition {
     pub record: Option<Record>,
     /// The data-loss epoch in the status, which outlives a record that a person deletes.
     pub reported_epoch: Option<u32>,
-    /// The data-loss epoch that a person has agreed to.
-    pub accepted_epoch: Option<u32>,
+    /// The loss that a person has agreed to.
+    pub accepted_loss: Option<Loss>,
     /// One for each ordinal of the StatefulSet, in order.
     pub replicas: Vec<Replica>,
     /// Only a `ReliableService` has one.
@@ -44,6 +48,8 @@ pub struct Partition {
     pub last_volume: Option<Ordinal>,
     /// Whether the StatefulSet makes smaller claims than the spec asks for, and can be made again.
     pub makes_small_claims: bool,
+    /// Whether the disruption budget allowed no eviction, already before the pods were listed.
+    pub is_budget_closed: bool,
     /// What the last pass left in the status.
     pub tenure: Option<Tenure>,
     pub now: Timestamp,
@@ -53,6 +59,7 @@ pub struct Partition {
 pub struct Replica {
     pub ordinal: Ordinal,
     pub pod: String,
+    pub node: Option<String>,
     /// What it says of itself, or why it says nothing.
     pub answer: Result<ReplicaStatus, String>,
     /// Whether the storage Services send it requests.

@@ -27,7 +27,11 @@ pub enum Step {
     Rescue { from: Ordinal, to: Ordinal },
     /// Move the role from an outdated pod.
     HandOver { from: Ordinal, to: Ordinal },
-    /// Delete an outdated pod.
+    /// Ask the disruption budget to let an outdated pod go.
+    Evict(Ordinal),
+    /// Have the budget allow no eviction, so that a pod can be deleted past it.
+    CloseBudget,
+    /// Delete an outdated pod past the closed budget.
     Replace(Ordinal),
     /// Record the new epoch, and have the survivor at this ordinal go on alone in it.
     Recover(Recovery, Ordinal),
@@ -48,6 +52,7 @@ impl Step {
     pub fn pod(&self) -> Option<Ordinal> {
         match *self {
             Self::Restart(pod)
+            | Self::Evict(pod)
             | Self::Replace(pod)
             | Self::Recover(_, pod)
             | Self::Rescue { from: pod, .. }

@@ -16,7 +16,7 @@ impl Partition {
         if self.is_established() && self.replicas.iter().any(is_stuck) {
             return None;
         }
-        self.outdated().find(|it| it.life == Life::Stopped).map(|it| Step::Replace(it.ordinal))
+        self.outdated().find(|it| it.life == Life::Stopped).map(|it| self.removal_of(it))
     }
 
     pub(super) fn roll_out(&self) -> Option<Step> {
@@ -28,7 +28,7 @@ impl Partition {
             Some(next) => {
                 let may_work = next.instance.is_ready() || self.way_back().is_some();
                 let is_wanted = may_work && self.unproven().is_some();
-                (self.can_spare(next) && !is_wanted).then_some(Step::Replace(next.ordinal))
+                (self.can_spare(next) && !is_wanted).then(|| self.removal_of(next))
             }
             None if office.primary.is_outdated? => self.relieve(&office),
             None => None,
@@ -111,11 +111,11 @@ mod tests {
 
     #[test]
     fn secondaries_go_first_and_the_primary_after_a_hand_over() {
-        assert_eq!(step([UP; 3], &[0, 1, 2]), Some(Step::Replace(2)));
-        assert_eq!(step([UP; 3], &[0, 1]), Some(Step::Replace(1)));
+        assert_eq!(step([UP; 3], &[0, 1, 2]), Some(Step::Evict(2)));
+        assert_eq!(step([UP; 3], &[0, 1]), Some(Step::Evict(1)));
         assert_eq!(step([UP, ready(9), UP], &[0]), Some(Step::HandOver { from: 0, to: 2 }));
         let handed_over = [(Secondary, UP), (Secondary, UP), (Primary, UP)];
-        assert_eq!(rolling(handed_over, &[0]).next_step(), Some(Step::Replace(0)));
+        assert_eq!(rolling(handed_over, &[0]).next_step(), Some(Step::Evict(0)));
         assert_eq!(step([UP; 3], &[]), None);
     }
 
@@ -156,7 +156,7 @@ mod tests {
     fn the_pod_that_does_least_goes_first() {
         let pods = [(Primary, UP), (Silent, UP), (Secondary, crashed())];
         assert_eq!(rolling(pods, &[0, 1, 2]).next_step(), Some(Step::Replace(1)));
-        assert_eq!(step([UP, crashed(), UP], &[0, 1, 2]), Some(Step::Replace(1)));
+        assert_eq!(step([UP, crashed(), UP], &[0, 1, 2]), Some(Step::Evict(1)));
     }
 
     #[test]
@@ -170,7 +170,7 @@ mod tests {
     fn a_broken_template_costs_one_ready_pod_and_its_fix_starts_there() {
         assert_eq!(step([UP, UP, crashed()], &[0, 1]), None);
         assert_eq!(step([UP, UP, ready(1)], &[0, 1]), None);
-        assert_eq!(step([UP, UP, crashed()], &[0, 1, 2]), Some(Step::Replace(2)));
+        assert_eq!(step([UP, UP, crashed()], &[0, 1, 2]), Some(Step::Evict(2)));
     }
 
     #[test]
@@ -236,7 +236,7 @@ mod tests {
             let pods = [(Primary, UP), (Secondary, UP), third];
             Partition { application: None, ..rolling(pods, outdated) }.next_step()
         };
-        assert_eq!(step((Secondary, UP), &[0, 1, 2]), Some(Step::Replace(2)));
+        assert_eq!(step((Secondary, UP), &[0, 1, 2]), Some(Step::Evict(2)));
         assert_eq!(step((Replaced, unready(1)), &[0, 1]), None);
         assert_eq!(step((Secondary, ready(5)), &[0]), Some(Step::HandOver { from: 0, to: 1 }));
     }

@@ -97,7 +97,7 @@ mod tests {
     use super::*;
     use crate::fixtures::Seen::*;
     use crate::fixtures::{Seen, established, partition};
-    use crate::partition::Health;
+    use crate::partition::{Health, Loss};
 
     const THREE: [Seen; 3] = [Primary, Secondary, Secondary];
     const FIVE: [Seen; 5] = [Primary, Secondary, Secondary, Secondary, Secondary];
@@ -178,7 +178,7 @@ mod tests {
             let with = |seen: &[_]| Partition {
                 wanted_replicas: 3,
                 last_volume: Some(4),
-                accepted_epoch: Some(2),
+                accepted_loss: Loss::parse("c1/2"),
                 ..partition(record.clone(), seen)
             };
             assert_eq!(with(&[Blank; 3]).next_step(), Some(Step::Scale(5)));
