@@ -8,6 +8,7 @@
 //! - `feed`: the latest commits, for those who follow changes;
 //! - `barrier`: ReadIndex, shared by all readers that wait at the same time;
 //! - `membership`: founding, resizing, and going on after the loss of one store or of most;
+//! - `succession`: a quick election once the primary's process has ended;
 //! - `purge` and `space`: how much of the log to keep, and when the disk is too full for growth;
 //! - `scrub` and `repair`: finding damage, and giving a damaged store up.
 
@@ -32,6 +33,7 @@ mod scrub;
 mod space;
 mod state_machine;
 mod storage;
+mod succession;
 
 pub use batch::{Batch, Commit, MAX_BATCH_BYTES, MAX_WRITE_SET_BYTES, Ticket};
 pub use clock::Clock;

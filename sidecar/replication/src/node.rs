@@ -30,6 +30,7 @@ use crate::storage::Storage;
 use crate::{
     Batch, Budget, CallError, Clock, Config, DiskSpace, Error, Feed, Findings, ForwardHandler,
     Leader, Size, Stopped, Tracked, membership, peer, purge, raft, repair, scrub, space, storage,
+    succession,
 };
 
 #[derive(Clone)]
@@ -123,6 +124,7 @@ impl Node {
             purge::run(raft, log, &machine.store, headroom, budget).await
         });
         node.spawn_duty(async |node| Err(node.inner.machine.store.failed().await.into()));
+        node.spawn_duty(async |node| succession::run(&node).await);
         node.spawn_duty(async |node| space::watch(&node).await);
         node.spawn_duty(async |node| space::reclaim(&node).await);
         node.spawn_duty(async |node| scrub::read_back(&node).await);

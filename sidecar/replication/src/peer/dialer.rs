@@ -10,6 +10,8 @@ use http::header::UPGRADE;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::net::TcpStream;
+use tokio::sync::Notify;
 use trestle_api::{NodeId, Ordinal};
 use trestle_client::peer::{self, PeerClient};
 
@@ -32,6 +34,8 @@ type LinkSlot = Arc<tokio::sync::Mutex<Option<Link>>>;
 pub(crate) struct Peers {
     pub addresses: PeerAddresses,
     pub client: ArcSwap<PeerClient>,
+    /// Woken when a link that a peer had dialled ends.
+    pub caller_hung_up: Notify,
     identity: Arc<Identity>,
     clock: Clock,
     headroom: Arc<Headroom>,
@@ -48,10 +52,11 @@ impl Peers {
         clock: Clock,
         headroom: Arc<Headroom>,
     ) -> Self {
-        let (announced, links) = Default::default();
+        let (announced, links, caller_hung_up) = Default::default();
         Self {
             addresses,
             client: ArcSwap::from_pointee(client),
+            caller_hung_up,
             identity,
             clock,
             headroom,
@@ -81,6 +86,15 @@ impl Peers {
     ) -> io::Result<T> {
         let client = self.client.load_full();
         self.dial(ordinal, async |address| client.post(&address, path, body).await).await
+    }
+
+    /// Whether the machine that `ordinal` last called from answers that nothing listens on its port.
+    pub async fn refuses_connections(&self, ordinal: Ordinal) -> bool {
+        let announced = self.announced.lock().get(&ordinal).map(ToString::to_string);
+        let Some(address) = announced.or_else(|| self.addresses.of(ordinal)) else { return false };
+        TcpStream::connect(address)
+            .await
+            .is_err_and(|it| it.kind() == io::ErrorKind::ConnectionRefused)
     }
 
     pub async fn call(&self, peer: Peer, request: Request) -> Result<Response, CallError> {

@@ -153,7 +153,12 @@ async fn accept(node: &Node, headers: &HeaderMap) -> Result<Hello, Problem> {
 impl Server {
     async fn serve(self, purpose: Purpose, connection: Upgraded) -> io::Result<()> {
         match purpose {
-            Purpose::Link => self.serve_link(wire::channel(connection)).await,
+            Purpose::Link => {
+                let peers = self.node.inner.peers.clone();
+                let outcome = self.serve_link(wire::channel(connection)).await;
+                peers.caller_hung_up.notify_one();
+                outcome
+            }
             Purpose::Appends => self.serve_appends(wire::channel(connection)).await,
             Purpose::Snapshot => snapshot::receive(wire::channel(connection), &self.node)
                 .await
