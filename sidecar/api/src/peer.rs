@@ -71,10 +71,21 @@ pub struct Founder {
 impl Founding {
     /// A new record from the answers of every ordinal, unless one of them is not blank.
     pub fn of_blank(replicas: &[ReplicaStatus]) -> Option<Self> {
-        replicas.iter().all(|replica| replica.role == Role::Blank).then(|| Self {
-            cluster: ClusterId::random(),
-            epoch: 1,
-            founders: replicas.iter().map(|r| Founder { id: r.id, ordinal: r.ordinal }).collect(),
-        })
+        let are_blank = replicas.iter().all(|replica| replica.role == Role::Blank);
+        are_blank.then(|| Self::new(ClusterId::random(), 1, replicas))
+    }
+
+    /// The record of a founding that was cut short before any replica had begun its log.
+    pub fn unfinished(replicas: &[ReplicaStatus]) -> Option<Self> {
+        let (cluster, epoch) = replicas.iter().find_map(|it| Some((it.cluster?, it.epoch)))?;
+        let has_not_begun = |it: &ReplicaStatus| {
+            it.term == 0 && it.last_index.is_none() && it.cluster.is_none_or(|it| it == cluster)
+        };
+        replicas.iter().all(has_not_begun).then(|| Self::new(cluster, epoch, replicas))
+    }
+
+    fn new(cluster: ClusterId, epoch: u32, replicas: &[ReplicaStatus]) -> Self {
+        let founders = replicas.iter().map(|it| Founder { id: it.id, ordinal: it.ordinal });
+        Self { cluster, epoch, founders: founders.collect() }
     }
 }

@@ -36,7 +36,8 @@ impl Peers {
 
 pub async fn run(peers: Peers) -> Result<(), Error> {
     let (client, replicas) = peers.ask().await?;
-    let founding = Founding::of_blank(&replicas).ok_or(Error::AlreadyFounded)?;
+    let founding = Founding::of_blank(&replicas).or_else(|| Founding::unfinished(&replicas));
+    let founding = founding.ok_or(Error::AlreadyFounded)?;
     found(&client, &peers.peers, &founding).await?;
     println!("Founded partition {} with {} replicas.", founding.cluster, replicas.len());
     Ok(())

@@ -10,6 +10,7 @@
 
 use std::fs::{self, DirEntry, File, TryLockError};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -133,7 +134,13 @@ impl DataFolder {
     fn start_blank(&self, id: NodeId, ordinal: Ordinal) -> io::Result<()> {
         fs::create_dir_all(self.store())?;
         self.record(id, ordinal, None)?;
-        self.handle.sync_all()
+        // The folders above may be new too. One that cannot be opened was not made by us.
+        let path = self.path.canonicalize()?;
+        let own_device = self.handle.metadata()?.dev();
+        let folders = path.ancestors().map_while(|folder| File::open(folder).ok());
+        folders
+            .take_while(|folder| folder.metadata().is_ok_and(|it| it.dev() == own_device))
+            .try_for_each(|folder| folder.sync_all())
     }
 
     pub(crate) fn record(

@@ -42,7 +42,7 @@ pub(crate) async fn open(config: &Config) -> Result<Storage, Error> {
 }
 
 /// Without a data folder, a new volatile store. Blocks.
-fn open_as_it_is(
+pub(crate) fn open_as_it_is(
     data_dir: Option<&Path>,
     ordinal: Ordinal,
     settings: Settings,

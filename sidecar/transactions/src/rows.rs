@@ -17,6 +17,14 @@ enum Found {
     Row,
 }
 
+/// What a write leaves under its key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Left {
+    Nothing,
+    LastingRow,
+    ExpiringRow,
+}
+
 impl Transaction {
     /// A row that this finds stays for as long as its lock is held, even past its deadline.
     pub async fn get(
@@ -67,7 +75,8 @@ impl Transaction {
         content: Content,
     ) -> Result<(), Error> {
         let key = self.lock(keyspace.id, key, LockMode::Exclusive).await?;
-        let found = self.make_way(keyspace, &key, Some(content.lifetime.is_some()))?;
+        let left = if content.lifetime.is_some() { Left::ExpiringRow } else { Left::LastingRow };
+        let found = self.make_way(keyspace, &key, left)?;
         if found == Found::Expired {
             self.push_deletion(keyspace, key.clone());
         }
@@ -82,7 +91,7 @@ impl Transaction {
 
     pub async fn delete(&mut self, keyspace: &Keyspace, key: &[u8]) -> Result<(), Error> {
         let key = self.lock(keyspace.id, key, LockMode::Exclusive).await?;
-        if self.make_way(keyspace, &key, None)? != Found::Nothing {
+        if self.make_way(keyspace, &key, Left::Nothing)? != Found::Nothing {
             self.push_deletion(keyspace, key);
         }
         self.take_room()
@@ -132,22 +141,21 @@ impl Transaction {
         row.is_expired_at(view.stamp()) && !self.seen_alive.contains(key)
     }
 
-    /// Keeps what is under `key` in history, and takes its deadline out of the index. `expires` is
-    /// about the row that comes in its place, if one does.
+    /// Keeps what is under `key` in history, and takes its deadline out of the index.
     fn make_way(
         &mut self,
         Keyspace { features, .. }: &Keyspace,
         key: &RowKey,
-        expires: Option<bool>,
+        left: Left,
     ) -> Result<Found, Error> {
-        if *features == Features::PLAIN && expires != Some(true) {
+        if *features == Features::PLAIN && left != Left::ExpiringRow {
             return Ok(Found::Unknown);
         }
         let view = self.latest();
         let row = view.stored_row(key)?;
         self.freed_bytes += row.as_ref().map_or(0, |row| row.value().len());
         // Only the first of a transaction's writes to a key replaces a committed state.
-        if !view.is_pending(key) && (row.is_some() || expires.is_some()) {
+        if !view.is_pending(key) && (row.is_some() || left != Left::Nothing) {
             if features.history.keeps(row.as_ref().map(Row::stamp), view.stamp()) {
                 self.draft.keep(key, row.as_ref());
             }

@@ -81,8 +81,8 @@ async fn found_if_blank(layout: &Layout, last_epoch: &mut u32) -> Option<Vec<Rep
     let client = PeerClient::plain();
     let replicas = found::statuses(&client, &layout.peers).await.ok()?;
     *last_epoch = replicas.iter().map(|replica| replica.epoch).fold(*last_epoch, u32::max);
-    if let Some(founding) = Founding::of_blank(&replicas) {
-        let founding = Founding { epoch: *last_epoch + 1, ..founding };
+    let anew = Founding::of_blank(&replicas).map(|it| Founding { epoch: *last_epoch + 1, ..it });
+    if let Some(founding) = anew.or_else(|| Founding::unfinished(&replicas)) {
         found::found(&client, &layout.peers, &founding).await.ok()?;
     }
     Some(replicas)

@@ -22,7 +22,8 @@ impl StoreBuilder<Types, Log, StateMachine, TempDir> for Builder {
     async fn build(&self) -> Result<(TempDir, Log, StateMachine), StorageError<Types>> {
         let folder = tempfile::tempdir().unwrap();
         let data_dir = (self.0 == Persistence::Persisted).then(|| folder.path());
-        let (_, log, store) = storage::open(data_dir, 0, Budget::new(self.0, 0).store).unwrap();
+        let storage::Storage { log, store, .. } =
+            storage::open_as_it_is(data_dir, 0, Budget::new(self.0, 0).store).unwrap();
         Ok((folder, log, StateMachine::new(store, 0).unwrap()))
     }
 }
