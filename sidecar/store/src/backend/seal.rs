@@ -21,7 +21,9 @@ fn binding(file: &DiskFile, checksums: &[u8]) -> io::Result<[u8; 4]> {
     let mut header = [0; PAGE_BYTES];
     file.read(0, &mut header)?;
     let mut hasher = crc32fast::Hasher::new();
-    [&file.len()?.to_be_bytes()[..], &header, checksums].iter().for_each(|it| hasher.update(it));
+    for part in [&file.len()?.to_be_bytes()[..], &header, checksums] {
+        hasher.update(part);
+    }
     Ok(hasher.finalize().to_be_bytes())
 }
 

@@ -79,7 +79,8 @@ fn a_closed_store_opens_unread_and_still_notices_a_damaged_key() {
     let folder = tempfile::tempdir().unwrap();
     let (store, key) = (open(folder.path()).unwrap(), RowKey::new(keyspace(1), b"precious"));
     commit(&store, |draft| draft.push(Change::Put(key.clone(), Bytes::new().into())));
-    [0, 2].into_iter().for_each(|number| fill(&store, keyspace(number), 1000, &[0; 1000]));
+    fill(&store, keyspace(0), 1000, &[0; 1000]);
+    fill(&store, keyspace(2), 1000, &[0; 1000]);
     store.close().unwrap();
     drop(store);
 
