@@ -1,5 +1,6 @@
 """File systems for data folders, each under a folder of the test's and for the time of a block."""
 
+import json
 import os
 import pickle
 import subprocess
@@ -45,9 +46,10 @@ class Recording:
         self.journal.unlink()
 
     @contextmanager
-    def failing_syncs(self, pattern, spared):
-        os.setxattr(self.mount, "user.failing", f"{spared} {pattern}".encode())
+    def faults(self, **faults):
+        """Takes the fields of the recorder's `Faults`."""
+        os.setxattr(self.mount, "user.faults", json.dumps(faults).encode())
         try:
             yield
         finally:
-            os.setxattr(self.mount, "user.failing", b"0 ")
+            os.setxattr(self.mount, "user.faults", b"{}")

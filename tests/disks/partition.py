@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import threading
 import urllib.request
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,17 +19,11 @@ RESTART_SECONDS = 0.3
 PORTS = 3
 JSON = {"Content-Type": "application/json"}
 
-# Those of a replica that is down look free.
-taken_ports, taking_ports = set(), threading.Lock()
+MOST_REPLICAS, MOST_PARTITIONS = 5, 8
 
-
-def take_ports(count):
-    with taking_ports:
-        while True:
-            first = free_ports(count)
-            if taken_ports.isdisjoint(ports := range(first, first + count)):
-                taken_ports.update(ports)
-                return ports
+# Found once, since the ports of a replica that is down look free.
+first_port = free_ports(MOST_PARTITIONS * MOST_REPLICAS * PORTS)
+spare_ports = deque(first_port + n * MOST_REPLICAS * PORTS for n in range(MOST_PARTITIONS))
 
 
 class Process:
@@ -69,8 +64,7 @@ class Partition(Dev):
         self.memory_mib, self.processes = memory_mib, {}
 
     def __enter__(self):
-        self.ports = take_ports(PORTS * len(self.replicas))
-        self.port, self.logs = self.ports[0], tempfile.TemporaryDirectory()
+        self.port, self.logs = spare_ports.popleft(), tempfile.TemporaryDirectory()
         return self
 
     def __exit__(self, failure, *_):
@@ -78,10 +72,10 @@ class Partition(Dev):
         for i in self.replicas if failure else []:
             print(f"--- replica {i}", *self.log(i).splitlines()[-25:], sep="\n")
         self.logs.cleanup()
-        taken_ports.difference_update(self.ports)
+        spare_ports.append(self.port)
 
     def addresses(self, i):
-        return [f"127.0.0.1:{port}" for port in self.ports[i :: len(self.replicas)]]
+        return [f"127.0.0.1:{self.port + n * MOST_REPLICAS + i}" for n in range(PORTS)]
 
     def start(self, *replicas):
         peers = ",".join(self.addresses(i)[1] for i in self.replicas)
@@ -118,6 +112,8 @@ class Partition(Dev):
 
         def id_of(i):
             assert self.supervised or not self.exits(i), f"replica {i} ended: {self.log(i)}"
+            # This port is the last to open.
+            self.metric(i, "trestle_is_primary")
             return self.status(i)["id"]
 
         return [until(f"replica {i} answers", lambda i=i: id_of(i)) for i in replicas]

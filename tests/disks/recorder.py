@@ -6,6 +6,7 @@ It starts with what FOLDER holds, all of it synced, and ends when its standard i
 """
 
 import errno
+import json
 import os
 import pickle
 import re
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import mfusepy
@@ -22,7 +24,22 @@ from disk import ROOT, Allocate, Operation, Relink, Resize, Sync, Write
 
 # Long enough for an answer that does not wait for its sync to overtake it.
 SYNC_SECONDS = 0.004
-BLOCKS = 1 << 24
+SIZE_MIB = 1 << 16
+
+
+@dataclass
+class Faults:
+    #: Syncs of the paths that match this fail, but for the first few that are `spared`.
+    failing: str | None = None
+    spared: int = 0
+    #: What it says is free. No write fails for it.
+    free_mib: int = SIZE_MIB
+
+    def fails_sync(self, path):
+        if not (self.failing and re.search(self.failing, path)):
+            return False
+        self.spared -= 1
+        return self.spared < 0
 
 
 def failure(code):
@@ -37,7 +54,7 @@ class Recorder(mfusepy.Operations):
     def __init__(self, journal):
         self.journal, self.in_order = journal, threading.RLock()
         self.contents, self.paths = [{}], [""]
-        self.failing, self.spared = "", 0
+        self.faults = Faults()
 
     def record(self, node, change):
         with self.in_order:
@@ -83,8 +100,8 @@ class Recorder(mfusepy.Operations):
         return {"st_mode": kind | 0o700, "st_nlink": 1, "st_uid": os.getuid(), **size}
 
     def statfs(self, path):
-        blocks = dict.fromkeys(["f_blocks", "f_bfree", "f_bavail"], BLOCKS)
-        return {"f_bsize": 4096, "f_frsize": 4096, "f_namemax": 255, **blocks}
+        free = dict.fromkeys(["f_bfree", "f_bavail"], self.faults.free_mib)
+        return {"f_bsize": 1 << 20, "f_frsize": 1 << 20, "f_blocks": SIZE_MIB, **free}
 
     def opendir(self, path):
         return self.find(path)
@@ -133,9 +150,7 @@ class Recorder(mfusepy.Operations):
     def fsync(self, path, datasync, fh):
         # The kernel lets nothing change this node meanwhile.
         time.sleep(SYNC_SECONDS)
-        matches = bool(self.failing and re.search(self.failing, self.paths[fh]))
-        self.spared -= matches
-        failed = matches and self.spared < 0
+        failed = self.faults.fails_sync(self.paths[fh])
         self.record(fh, Sync(failed))
         if failed:
             raise failure(errno.EIO)
@@ -143,11 +158,10 @@ class Recorder(mfusepy.Operations):
     fsyncdir = fsync
 
     def setxattr(self, path, name, value, options, position=0):
-        """With `N PATTERN`, syncs of the paths that match fail, but for the first N."""
-        if name != "user.failing":
+        """How a test changes the faults."""
+        if name != "user.faults":
             raise failure(errno.ENOTSUP)
-        spared, self.failing = value.decode().split(" ", 1)
-        self.spared = int(spared)
+        self.faults = Faults(**json.loads(value))
 
 
 class Mount(mfusepy.FUSE):

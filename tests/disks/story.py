@@ -26,6 +26,8 @@ class Chapter:
     ids: dict[int, str]
     #: Whether any majority of the replicas can go on without the rest, throughout.
     is_whole: bool
+    #: A replica whose store the story itself has harmed.
+    damaged: int | None
     start: float = field(default_factory=time.monotonic)
     end: float = math.inf
 
@@ -50,8 +52,8 @@ class Story:
         self.operations = self.recording.operations
 
     @contextmanager
-    def chapter(self, name, is_whole=True):
-        self.chapters[name] = chapter = Chapter(dict(self.ids), is_whole)
+    def chapter(self, name, is_whole=True, damaged=None):
+        self.chapters[name] = chapter = Chapter(dict(self.ids), is_whole, damaged)
         yield
         chapter.end = time.monotonic()
 
@@ -155,7 +157,7 @@ class Image:
         assert partition.client(self.latecomer).create("afterwards") == 201
         for i in partition.replicas:
             self.story.workload.check(partition, i, self.moment)
-            assert partition.set_aside(i) == []
+            assert len(partition.set_aside(i)) == (i == self.chapter.damaged)
 
     def start(self, partition, replicas):
         partition.start(*replicas)

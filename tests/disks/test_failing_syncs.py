@@ -45,7 +45,7 @@ def test_a_replica_stops_at_a_failed_sync_and_comes_back_with_everything(
             return any(len(partition.exits(i)) >= 2 for i in failing)
 
         with story.chapter("failure"), workload.running(partition):
-            with story.recording.failing_syncs(f"^/{failing}/.*{pattern}", spared):
+            with story.recording.faults(failing=f"^/{failing}/.*{pattern}", spared=spared):
                 until("it stops", have_stopped)
             partition.until_whole()
             workload.until_more()

@@ -12,17 +12,20 @@ import pytest
 
 from dev import until
 from story import Story
+from v1 import MIB
 from workload import Workload
 
 # How many images each chapter gets, and the rare moments that it must hold.
-ALONE = {
+BOTH = {
     "founding": (8, ["+identity.json"]),
     "writing": (4, [".wal"]),
     "purge": (6, ["state.redb", "+r-N.wal", "-r-N.wal"]),
     "shutdown": (4, ["state.redb"]),
     "restart": (4, ["state.redb"]),
 }
-THREE = ALONE | {
+ALONE = BOTH | {"compaction": (6, ["+state.redb -incoming.redb"])}
+THREE = BOTH | {
+    "repair": (4, ["+damaged-N -store"]),
     "election": (6, [".wal"]),
     "snapshot": (8, ["incoming.redb", "+state.redb -incoming.redb"]),
     "replacement": (8, ["+identity.json", "+state.redb -incoming.redb"]),
@@ -65,14 +68,42 @@ def replace(story, partition, replica):
     partition.kill(replica)
     partition.data(replica).rename(lost := partition.folder / "lost")
     partition.data(replica).mkdir()
-    os.fsync(root := os.open(partition.folder, os.O_RDONLY))
-    os.close(root)
+    sync(partition.folder)
     shutil.rmtree(lost)
     del story.ids[replica]
     with story.chapter("replacement", is_whole=False), story.workload.running(partition):
         partition.start(replica)
         partition.until_whole()
     [story.ids[replica]] = partition.until_answering(replica)
+
+
+def repair(story, partition, replica):
+    partition.kill(replica)
+    (mark := partition.data(replica) / "store/log/synced").write_bytes(b"not a mark")
+    sync(mark)
+    del story.ids[replica]
+    with story.chapter("repair", is_whole=False, damaged=replica):
+        partition.start(replica)
+        partition.until_whole()
+
+
+def sync(path):
+    os.fsync(handle := os.open(path, os.O_RDONLY))
+    os.close(handle)
+
+
+def compact(story, partition):
+    """A nearly full disk makes it copy its rows into a smaller file."""
+    client, state = partition.client(0), partition.data(0) / "store/state.redb"
+    client.create("junk")
+    for number in range(24):
+        client.put("junk", b"%d" % number, bytes(MIB))
+    client.drop("junk")
+    with story.chapter("compaction"), story.workload.running(partition):
+        story.workload.until_more()
+        with story.recording.faults(free_mib=32):
+            until("the file is smaller", lambda: state.stat().st_size < 10 * MIB)
+        story.workload.until_more()
 
 
 def stop_and_restart(story, partition):
@@ -97,6 +128,7 @@ def alone(scratch, seed):
         story.begin(partition)
         purge(story, partition, 0)
         stop_and_restart(story, partition)
+        compact(story, partition)
     return story
 
 
@@ -113,6 +145,7 @@ def three(scratch, seed):
         catch_up(story, partition, laggard, secondary)
         replace(story, partition, primary)
         stop_and_restart(story, partition)
+        repair(story, partition, laggard)
     return story
 
 
