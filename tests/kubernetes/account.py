@@ -106,30 +106,36 @@ class Account:
         eventually(lambda: self.namespace.secret(f"{self.name}-{secret}") != before)
         self.refresh_secrets()
 
-    def dial_peer_port(self, pod, leaf=None):
-        files = self.files("peer-tls")
+    def peer_dialler(self, leaf=None):
+        """Gives the pods, and a function that connects to one. Both cost calls of kubectl."""
+        files, pods = self.files("peer-tls"), self.pods()
         context = ssl.create_default_context(cafile=files / "ca.crt")
         context.load_cert_chain(*(leaf or (files / "tls.crt", files / "tls.key")))
-        plain = socket.create_connection((self.pods()[pod]["status"]["podIP"], 7002), 10)
-        return context.wrap_socket(plain, server_hostname="trestle-peer")
+
+        def dial(pod):
+            plain = socket.create_connection((pods[pod]["status"]["podIP"], 7002), 10)
+            return context.wrap_socket(plain, server_hostname="trestle-peer")
+
+        return pods, dial
 
     def all_present_the_peer_certificate(self):
         current = self.namespace.secret(f"{self.name}-peer-tls")["tls.crt"]
+        pods, dial = self.peer_dialler()
 
         def presented_by(pod):
-            with self.dial_peer_port(pod) as connection:
+            with dial(pod) as connection:
                 return connection.getpeercert(binary_form=True)
 
-        return set(map(presented_by, self.pods())) == {ssl.PEM_cert_to_DER_cert(current)}
+        return set(map(presented_by, pods)) == {ssl.PEM_cert_to_DER_cert(current)}
 
-    def call_peer_port(self, pod, path, body=None, leaf=None):
-        connection = http.client.HTTPConnection(pod)
-        with self.dial_peer_port(pod, leaf) as connection.sock:
-            headers = {"Content-Type": "application/json"}
-            connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
-            response = connection.getresponse()
-            assert response.status == 200, response.read()
-            return json.load(response)
+    def call_peer_port(self, pod, path, body=None):
+        _, dial = self.peer_dialler()
+        return call(dial(pod), path, body)
+
+    def replicas(self, leaf=None):
+        """What each says of itself, by pod."""
+        pods, dial = self.peer_dialler(leaf)
+        return {pod: call(dial(pod), "/v1/replica") for pod in pods}
 
     def replica(self, pod):
         """What the replica says of itself."""
@@ -138,7 +144,7 @@ class Account:
     def is_whole(self):
         """By the replicas' own word, so that it needs no operator."""
         try:
-            replicas = [self.replica(pod) for pod in self.pods()]
+            replicas = self.replicas().values()
         except (OSError, KeyError):
             return False
         ids = sorted(replica["id"] for replica in replicas)
@@ -179,7 +185,7 @@ class Account:
         """Asks the replicas, since the status can be 30 s behind an election."""
 
         def find():
-            return next((p for p in self.pods() if self.replica(p)["role"] == "primary"), None)
+            return next((p for p, it in self.replicas().items() if it["role"] == "primary"), None)
 
         return eventually(find)
 
@@ -208,6 +214,16 @@ class Account:
             connection_verify=str(files / "ca.crt"),
             **options,
         )
+
+
+def call(peer_socket, path, body=None):
+    connection = http.client.HTTPConnection("trestle-peer")
+    with peer_socket as connection.sock:
+        headers = {"Content-Type": "application/json"}
+        connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
+        response = connection.getresponse()
+        assert response.status == 200, response.read()
+        return json.load(response)
 
 
 def replica_container(pod):

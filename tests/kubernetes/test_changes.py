@@ -9,6 +9,9 @@ import pytest
 from cluster import eventually, kill_operator, kubectl, requests_served
 from traffic import inserting, start_fleet
 
+# The first test's time includes the start of twelve replicas.
+pytestmark = pytest.mark.timeout(600)
+
 
 @pytest.fixture(scope="module")
 def fleet(operator, shop, new_namespace, tmp_path_factory):
@@ -140,7 +143,7 @@ def test_a_new_peer_authority(fleet):
 
     def is_every_call_answered():
         """Each on a new connection, made with what the Secret holds now."""
-        return all(account.replica(pod)["ready"] for pod in processes)
+        return all(replica["ready"] for replica in account.replicas().values())
 
     def all_trust_the_new_authority():
         files = account.files("peer-ca")
@@ -158,8 +161,7 @@ def test_a_new_peer_authority(fleet):
         command += ["-addext", "basicConstraints=CA:FALSE"]
         subprocess.run(command, cwd=files, check=True, capture_output=True)
         try:
-            leaf = (files / "leaf.crt", files / "leaf.key")
-            return all(account.call_peer_port(pod, "/v1/replica", leaf=leaf) for pod in processes)
+            return account.replicas(leaf=(files / "leaf.crt", files / "leaf.key"))
         except OSError:
             return False
 

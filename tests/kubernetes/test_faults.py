@@ -8,6 +8,9 @@ import pytest
 from cluster import eventually, lab, operator_stopped
 from traffic import TABLE, inserting, start_fleet
 
+# The first test's time includes the start of twelve replicas.
+pytestmark = pytest.mark.timeout(600)
+
 # The tests reach Services through node1.
 NODE = "node2"
 ROW = {"PartitionKey": "before", "RowKey": "the loss"}
@@ -99,7 +102,7 @@ def rows(account):
 def wait_for_epoch(account, epoch):
     eventually(lambda: account.status().get("dataLossEpoch") == epoch, seconds=90)
     account.wait_for("Ready", seconds=90)
-    assert {account.replica(pod)["epoch"] for pod in account.pods()} == {epoch}
+    assert {replica["epoch"] for replica in account.replicas().values()} == {epoch}
 
 
 def accept_loss(account):
