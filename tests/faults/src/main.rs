@@ -26,7 +26,7 @@ use clap::Parser;
 ///
 /// A seed decides whether a partition is persisted or volatile, and which faults strike it in what
 /// order. Timing is real, so a seed that failed may need several runs to fail again. One takes
-/// about 15 s. A failing seed keeps its folder, with the replicas' logs and stores, the faults in
+/// 15 to 30 s. A failing seed keeps its folder, with the replicas' logs and stores, the faults in
 /// faults.log and the calls in history.jsonl.
 ///
 /// It needs root, util-linux, iproute2, nftables and libfaketime. The machine's own network and

@@ -152,7 +152,7 @@ impl<'a> Client<'a> {
             let body = body.collect().await.map_err(|_| Miss::InDoubt)?;
             Ok(Response::from_parts(head, body.to_bytes()))
         };
-        timeout(self.patience, exchange).await.unwrap_or_else(|_| {
+        timeout(self.patience, Box::pin(exchange)).await.unwrap_or_else(|_| {
             self.office.hang_ups.update(|count| count + u64::from(self.hangs_up));
             Err(Miss::InDoubt)
         })

@@ -226,7 +226,7 @@ impl<'a, 'lab> Nemesis<'a, 'lab> {
                 }
                 anyhow::Ok(())
             };
-            let straddled = timeout(DEADLINE, straddle(client, away_and_back)).await;
+            let straddled = timeout(DEADLINE, Box::pin(straddle(client, away_and_back))).await;
             straddled.context("progress: a transfer across a hand-over did not end")??;
             pause(50..150).await;
         }

@@ -10,8 +10,10 @@ use trestle_api::{DEVELOPMENT_ACCOUNT, Ordinal, Persistence, ReplicaStatus};
 
 use super::{Host, KEY_FILE, Lab, PEER_TLS_FOLDER};
 
-/// The least that a replica takes. Its log is then short, and its store is flushed often.
-const MEMORY_BYTES: u64 = 128 << 20;
+/// The least that a replica takes, which makes its log short.
+const VOLATILE_MEMORY_BYTES: u64 = 128 << 20;
+/// More can then wait for a flush than the log keeps anyway, so only the checkpoint holds a purge back.
+const PERSISTED_MEMORY_BYTES: u64 = 1 << 30;
 
 pub struct Replica<'a> {
     lab: &'a Lab,
@@ -32,12 +34,12 @@ impl<'a> Replica<'a> {
         let host = hosts[usize::from(ordinal)];
         let peers = hosts.iter().map(|host| host.peer_address()).collect::<Vec<_>>().join(",");
         let (listen, peer_listen) = (host.client_address(), host.peer_address());
-        let mode = match persistence {
-            Persistence::Persisted => format!("--data-dir {host}"),
-            Persistence::Volatile => "--volatile".to_owned(),
+        let (mode, memory) = match persistence {
+            Persistence::Persisted => (format!("--data-dir {host}"), PERSISTED_MEMORY_BYTES),
+            Persistence::Volatile => ("--volatile".to_owned(), VOLATILE_MEMORY_BYTES),
         };
         let arguments = format!(
-            "serve --ordinal {ordinal} --peers {peers} {mode} --memory-limit {MEMORY_BYTES}
+            "serve --ordinal {ordinal} --peers {peers} {mode} --memory-limit {memory}
              --listen {listen} --allow-plain-http
              --peer-listen {peer_listen} --peer-tls-dir {PEER_TLS_FOLDER}
              --account-name {DEVELOPMENT_ACCOUNT} --account-key-file {KEY_FILE}"
