@@ -153,6 +153,18 @@ def test_the_collections_that_a_transaction_creates_count_towards_the_limit(prim
     assert len(primary.collections()) == 10_000
 
 
+def test_the_collections_that_other_transactions_create_count_towards_the_limit(primary):
+    fill_catalog(primary, 9_999)
+    first, second = primary.begin(), primary.begin()
+    assert first.create("last") == 201
+    for client in [primary, second]:
+        with refused(409, "TooManyCollections"):
+            client.create("one more")
+    first.abort()
+    assert second.create("one more") == 201 and second.commit()
+    assert len(primary.collections()) == 10_000
+
+
 @pytest.mark.long
 def test_a_replica_has_10_000_open_transactions(primary, secondary):
     transactions = [primary.begin(idleTimeoutMs=600_000) for _ in range(10_000)]

@@ -71,13 +71,14 @@ pub(crate) async fn create(
     if let Some(keyspace) = transaction.keyspace(&catalog_name, mode).await? {
         return Collection::of(name, Some(keyspace))?.expect(&[kind]).map(|_| Outcome::Done);
     }
-    if transaction.latest_count(KeyspaceId::COLLECTIONS)? >= limits::COLLECTIONS {
-        let detail = format!("a partition holds at most {} collections", limits::COLLECTIONS);
-        return Err(refuse(ErrorCode::TooManyCollections, detail));
-    }
     let kind = Bytes::from_static(kind.as_str().as_bytes());
     transaction.create_keyspace(&catalog_name, Features::COUNTED, kind.clone()).await?;
     transaction.put(&Keyspace::COLLECTIONS, name.as_bytes(), kind).await?;
+    // Afterwards, so that of two transactions at once at least one sees the other.
+    if transaction.most_collections()? > limits::COLLECTIONS {
+        let detail = format!("a partition holds at most {} collections", limits::COLLECTIONS);
+        return Err(refuse(ErrorCode::TooManyCollections, detail));
+    }
     Ok(Outcome::Created)
 }
 

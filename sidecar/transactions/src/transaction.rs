@@ -94,10 +94,13 @@ impl Transaction {
         self.draft.over(self.reign.node.view())
     }
 
-    /// The rows of a counted keyspace with no deadlines, as [`Self::latest`] would count them.
-    pub fn latest_count(&self, keyspace: KeyspaceId) -> Result<u64, Error> {
-        let committed = self.reign.node.view().count(keyspace)?;
-        Ok(committed.saturating_add_signed(self.draft.net_inserts(keyspace)))
+    /// The most collections that there can be once this and all other transactions have committed.
+    pub fn most_collections(&self) -> Result<u64, Error> {
+        // First, since one that commits meanwhile may be counted twice, but must not be missed.
+        let others = self.holdings.locks.collections_locked_by_others() as u64;
+        let committed = self.reign.node.view().count(KeyspaceId::COLLECTIONS)?;
+        let own = self.draft.net_inserts(KeyspaceId::COLLECTIONS);
+        Ok((committed + others).saturating_add_signed(own))
     }
 
     /// Later than every commit so far, and earlier than this one.

@@ -15,7 +15,7 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
-use trestle_store::RowKey;
+use trestle_store::{KeyspaceId, RowKey};
 
 use self::lock::{Lock, Waiter};
 
@@ -49,6 +49,12 @@ struct Table {
     locks: HashMap<RowKey, Lock>,
     /// An owner waits for one key at a time.
     waiting: HashMap<Owner, RowKey>,
+    /// How many of the keys are those of collections that are being made or removed.
+    collections: usize,
+}
+
+fn is_collection(key: &RowKey) -> bool {
+    key.keyspace() == KeyspaceId::COLLECTIONS
 }
 
 impl LockTable {
@@ -67,7 +73,7 @@ impl Table {
             let _ = waiter.granted.send(());
         }
         if entry.get().is_free() {
-            entry.remove();
+            self.collections -= usize::from(is_collection(&entry.remove_entry().0));
         }
     }
 
@@ -109,11 +115,12 @@ pub(crate) struct Locks {
     /// In the order they were first granted.
     held: IndexMap<RowKey, LockMode, RandomState>,
     key_bytes: usize,
+    collections: usize,
 }
 
 impl Locks {
     pub fn new(table: Arc<LockTable>, owner: Owner) -> Self {
-        Self { table, owner, held: IndexMap::default(), key_bytes: 0 }
+        Self { table, owner, held: IndexMap::default(), key_bytes: 0, collections: 0 }
     }
 
     pub fn owner(&self) -> Owner {
@@ -126,6 +133,10 @@ impl Locks {
 
     pub fn key_bytes(&self) -> usize {
         self.key_bytes
+    }
+
+    pub fn collections_locked_by_others(&self) -> usize {
+        self.table.0.lock().collections - self.collections
     }
 
     /// Dropping the future gives up the place in the queue.
@@ -156,8 +167,11 @@ impl Locks {
         mode: LockMode,
         deadline: Instant,
     ) -> Result<Option<oneshot::Receiver<()>>, Denial> {
-        let (mut table, owner) = (self.table.0.lock(), self.owner);
-        let lock = table.locks.entry(key.clone()).or_default();
+        let (table, owner) = (&mut *self.table.0.lock(), self.owner);
+        let lock = table.locks.entry(key.clone()).or_insert_with(|| {
+            table.collections += usize::from(is_collection(key));
+            Lock::default()
+        });
         if lock.try_acquire(owner, mode) {
             return Ok(None);
         }
@@ -176,6 +190,7 @@ impl Locks {
     fn record(&mut self, key: &RowKey, mode: LockMode) {
         if self.held.insert(key.clone(), mode).is_none() {
             self.key_bytes += key.key().len();
+            self.collections += usize::from(is_collection(key));
         }
     }
 
@@ -185,6 +200,7 @@ impl Locks {
             let mut table = self.table.0.lock();
             for (key, _) in self.held.drain(count..) {
                 self.key_bytes -= key.key().len();
+                self.collections -= usize::from(is_collection(&key));
                 table.update(key, |lock| lock.release(self.owner));
             }
         }
