@@ -269,6 +269,19 @@ pub enum KeyChange {
     Clear,
 }
 
+impl KeyChange {
+    /// Of its key and values.
+    pub fn size_bytes(&self) -> usize {
+        let of_old = |old: &Option<Revision>| old.as_ref().map_or(0, |it| it.value.len());
+        match self {
+            Self::Add { key, value } => key.len() + value.len(),
+            Self::Update { key, value, old } => key.len() + value.len() + of_old(old),
+            Self::Remove { key, old } => key.len() + of_old(old),
+            Self::Clear => 0,
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{from_value, json};

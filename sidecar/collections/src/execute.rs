@@ -47,8 +47,16 @@ async fn run(session: Session<'_>, command: Execute) -> Decision<Results> {
             return Ok(Results { results, version: None });
         }
     }
+    // The primary cannot know that this replica has no room for what it would take out.
+    if session.router.admission().is_full_of_answers() && command.actions().any(takes_a_value) {
+        return Err(Error::Overloaded.into());
+    }
     let committed = session.run(&command).await?;
     Ok(Results { results: committed.output, version: version(committed.stamp) })
+}
+
+fn takes_a_value(action: &Action) -> bool {
+    matches!(action, Action::Dequeue { .. } | Action::Take { .. })
 }
 
 fn needs_no_lock(action: &Action) -> bool {
@@ -101,6 +109,14 @@ impl Command for Execute {
 
     fn only_writes(&self) -> bool {
         self.actions().all(|action| matches!(action, Action::Set { .. } | Action::Enqueue { .. }))
+    }
+
+    fn waits(&self) -> bool {
+        self.actions().any(|action| matches!(action, Action::Dequeue { wait_ms: Some(1..), .. }))
+    }
+
+    fn size_bytes(outcomes: &Vec<Outcome>) -> usize {
+        size_bytes(outcomes)
     }
 }
 
@@ -187,6 +203,19 @@ async fn decide(
     }
 }
 
+/// The memory that these take.
+pub fn size_bytes(outcomes: &[Outcome]) -> usize {
+    size_of_val(outcomes) + outcomes.iter().map(value_bytes).sum::<usize>()
+}
+
+fn value_bytes(outcome: &Outcome) -> usize {
+    match outcome {
+        Outcome::Found { value: Some(value), .. } => value.len(),
+        Outcome::Items(items) => items.iter().map(|item| item.len()).sum(),
+        _ => 0,
+    }
+}
+
 #[derive(Default)]
 struct Outcomes {
     list: Vec<Outcome>,
@@ -196,11 +225,7 @@ struct Outcomes {
 impl Outcomes {
     fn push(&mut self, outcome: Decision<Outcome>) -> Decision<()> {
         let outcome = outcome.map_err(|failure| blame(failure, self.list.len()))?;
-        self.size_bytes += match &outcome {
-            Outcome::Found { value: Some(value), .. } => value.len(),
-            Outcome::Items(items) => items.iter().map(|item| item.len()).sum(),
-            _ => 0,
-        };
+        self.size_bytes += value_bytes(&outcome);
         if self.size_bytes > limits::RESULT_BYTES {
             let detail =
                 format!("an answer holds at most {} bytes of values", limits::RESULT_BYTES);

@@ -12,7 +12,7 @@ mod queue;
 mod validate;
 
 pub use catalog::{describe, list, subject};
-pub use execute::execute;
+pub use execute::{execute, size_bytes};
 pub use page::{PageQuery, Shape, page};
 pub use validate::page_limit;
 

@@ -83,6 +83,10 @@ pub struct Budget {
     pub event_bytes: u32,
     /// What all transactions together may hold. Replicating it makes several copies.
     pub transaction_bytes: usize,
+    /// For the requests under way. Their large answers get as much, and their large bodies half.
+    pub request_bytes: usize,
+    /// For the connections of clients.
+    pub connection_bytes: usize,
     /// A volatile primary refuses growth once its rows add up to this.
     pub max_data_bytes: Option<u64>,
 }
@@ -103,6 +107,8 @@ impl Budget {
         let feed = share(64, 32 * MIB);
         let event_bytes = u32::try_from(share(16, 128 * MIB)).unwrap_or(u32::MAX);
         let transaction_bytes = size(share(8, 1024 * MIB).max(MIN_TRANSACTION_BYTES));
+        let request_bytes = size(share(16, 256 * MIB));
+        let connection_bytes = size(3 * share(16, 512 * MIB));
         let store = |overlay: u64, cache: u64, flush_seconds| trestle_store::Settings {
             overlay_bytes: size(overlay),
             cache_bytes: size(cache),
@@ -117,6 +123,8 @@ impl Budget {
                 feed_bytes: size(feed),
                 event_bytes,
                 transaction_bytes,
+                request_bytes,
+                connection_bytes,
                 max_data_bytes: None,
             },
             Persistence::Volatile => {
@@ -130,6 +138,8 @@ impl Budget {
                     feed_bytes: size(feed),
                     event_bytes,
                     transaction_bytes,
+                    request_bytes,
+                    connection_bytes,
                     // Pages can be half empty, and a snapshot install holds a second, dense copy.
                     // A primary installs none, and has that room for its transactions.
                     max_data_bytes: Some(memory_bytes.saturating_sub(reserved) / 4),

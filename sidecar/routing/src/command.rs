@@ -3,7 +3,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use trestle_replication::Ticket;
 use trestle_store::Stamp;
-use trestle_transactions::{Engine, Error, Patience, Transaction};
+use trestle_transactions::{Error, Patience, Transaction};
+
+use crate::{Effect, Router};
 
 /// A write, or a read under locks, that is parsed and validated but not yet decided.
 pub trait Command: Serialize + DeserializeOwned + Send + Sync + 'static {
@@ -24,6 +26,16 @@ pub trait Command: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// confirmation: the commit is that.
     fn only_writes(&self) -> bool {
         false
+    }
+
+    /// Whether it waits for the write of another request.
+    fn waits(&self) -> bool {
+        false
+    }
+
+    /// The memory that an output takes, where that can be much.
+    fn size_bytes(_: &Self::Output) -> usize {
+        0
     }
 }
 
@@ -69,11 +81,11 @@ pub(crate) type Verdict = Result<(Stamp, Bytes), Failure<Bytes>>;
 
 /// Decides and commits `command` on this replica, if it is the primary of the attempt's term.
 pub(crate) async fn execute<C: Command>(
-    engine: &Engine,
+    router: &Router,
     command: &C,
     attempt: Attempt<'_>,
 ) -> Verdict {
-    let mut transaction = engine.begin(attempt.term, attempt.patience).await?;
+    let mut transaction = router.engine.begin(attempt.term, attempt.patience).await?;
     if let Some(key) = attempt.idempotency_key
         && let Some(receipt) = transaction.recall(key).await?
     {
@@ -86,7 +98,10 @@ pub(crate) async fn execute<C: Command>(
     loop {
         match command.decide(&mut transaction).await {
             Ok(output) => {
+                let _room =
+                    router.admission().room_for_answer(C::size_bytes(&output), Effect::None)?;
                 let answer = encode(&output)?;
+                drop(output);
                 if let Some(key) = attempt.idempotency_key {
                     transaction.remember(key, receipt_for(command, &answer)?);
                 }

@@ -1,6 +1,7 @@
 //! What one replica asks another to run. It goes one hop, and is refused in any other term.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,12 +13,12 @@ use tokio::time::Instant;
 use trestle_api::Ordinal;
 use trestle_api::transactions::{TransactionId, TransactionOptions};
 use trestle_replication::{CallError, ForwardHandler, Leader, Node, Ticket};
-use trestle_transactions::{Engine, Error, Patience};
+use trestle_transactions::{Error, Patience};
 
-use crate::Command;
 use crate::command::{Attempt, Verdict, decode, encode, execute};
 use crate::size::Resize;
 use crate::time::AdvanceTime;
+use crate::{Command, Effect, Failure, Priority, Router};
 
 /// Starts every message. Add variants at the end only.
 #[derive(Serialize, Deserialize)]
@@ -86,7 +87,7 @@ async fn send(node: &Node, to: Ordinal, message: Bytes) -> Result<Bytes, Error> 
     })
 }
 
-type Runner = for<'a> fn(&'a Engine, &'a [u8], Attempt<'a>) -> BoxFuture<'a, Verdict>;
+type Runner = for<'a> fn(&'a Router, &'a [u8], Attempt<'a>) -> BoxFuture<'a, Verdict>;
 
 /// The commands that this replica can decide for others.
 pub struct Commands(BTreeMap<u8, Runner>);
@@ -99,10 +100,14 @@ impl Default for Commands {
 
 impl Commands {
     pub fn with<C: Command>(mut self) -> Self {
-        let taken = self.0.insert(C::KIND, |engine, encoded, attempt| {
+        let taken = self.0.insert(C::KIND, |router, encoded, attempt| {
             async move {
+                let admission = router.admission();
+                let mut place = admission.admit(Priority::Ordinary)?;
+                place.carry(encoded.len()).await?;
                 let command: C = postcard::from_bytes(encoded).map_err(|_| unreadable())?;
-                execute(engine, &command, attempt).await
+                let _waiter = command.waits().then(|| admission.admit_waiter()).transpose()?;
+                execute(router, &command, attempt).await
             }
             .boxed()
         });
@@ -110,16 +115,11 @@ impl Commands {
         self
     }
 
-    pub(crate) fn into_handler(
-        self,
-        engine: Arc<Engine>,
-        relayed: ForwardHandler,
-    ) -> ForwardHandler {
-        let recipient = Arc::new(Recipient { commands: self, engine, relayed });
+    pub(crate) fn into_handler(self, router: Router, relayed: ForwardHandler) -> ForwardHandler {
+        let recipient = Arc::new(Recipient { commands: self, router, relayed });
         Arc::new(move |message| {
             let recipient = recipient.clone();
-            let refusal = |error| encode(&Verdict::Err(crate::Failure::Engine(error)));
-            async move { recipient.run(&message).await.or_else(refusal).unwrap_or_default() }
+            async move { recipient.router.pacer().run(pin!(recipient.reply(&message))).await }
                 .boxed()
         })
     }
@@ -127,11 +127,18 @@ impl Commands {
 
 struct Recipient {
     commands: Commands,
-    engine: Arc<Engine>,
+    router: Router,
     relayed: ForwardHandler,
 }
 
 impl Recipient {
+    /// An empty reply tells the sender that the outcome is unknown.
+    async fn reply(&self, message: &Bytes) -> Bytes {
+        let refusal = |error| encode(&Verdict::Err(Failure::Engine(error)));
+        let reply = self.run(message).await.or_else(refusal);
+        reply.and_then(|it| self.router.admission().unsent(it, Effect::Done)).unwrap_or_default()
+    }
+
     async fn run(&self, message: &Bytes) -> Result<Bytes, Error> {
         let after = |time_left| Instant::now().checked_add(time_left).ok_or_else(unreadable);
         let (header, rest) = postcard::take_from_bytes(message).map_err(|_| unreadable())?;
@@ -149,10 +156,10 @@ impl Recipient {
                 let patience =
                     Patience { deadline: after(time_left)?, lock_deadline: after(lock_timeout)? };
                 let attempt = Attempt { term, ticket, patience, idempotency_key, is_fenced_off };
-                encode(&runner(&self.engine, rest, attempt).await)
+                encode(&runner(&self.router, rest, attempt).await)
             }
             Header::Open { term, options, time_left } => {
-                encode(&self.engine.open(term, options, after(time_left)?).await)
+                encode(&self.router.engine.open(term, options, after(time_left)?).await)
             }
             Header::Relay => Ok((self.relayed)(message.slice_ref(rest)).await),
         }

@@ -5,7 +5,7 @@ use trestle_store::{Keyspace, Row, View};
 use trestle_transactions::{Call, Error, LockMode};
 
 use crate::command::{answer_in, decode, encode, receipt_for};
-use crate::{Command, Failure, Session};
+use crate::{Command, Effect, Failure, Session};
 
 impl<'a> Session<'a> {
     /// The keyspace `name`, if there is one, with its row under `key`. A transaction locks the row.
@@ -72,6 +72,8 @@ impl<'a> Session<'a> {
                 Err(Failure::Rejected(rejection)) => Err(rejection),
                 Err(Failure::Engine(error)) => return Err(error),
             };
+            let size_bytes = decision.as_ref().map_or(0, |(output, _)| C::size_bytes(output));
+            let _room = self.router.admission().room_for_answer(size_bytes, Effect::None)?;
             if decision.is_err() {
                 call.undo();
             }

@@ -8,7 +8,7 @@ use trestle_api::{Epoch, Primacy, limits};
 use trestle_replication::{Config, ForwardHandler, Node};
 use trestle_transactions::{Consistency, Engine, Error};
 
-use crate::{Commands, Session, forward};
+use crate::{Admission, Commands, Pacer, Session, forward};
 
 /// Between attempts while the leader, as this replica knows it, stays the same.
 pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(25);
@@ -19,11 +19,14 @@ const CONFIRMATION_INTERVAL: Duration = Duration::from_millis(500);
 #[derive(Clone)]
 pub struct Router {
     pub(crate) engine: Arc<Engine>,
+    admission: Arc<Admission>,
+    pacer: Pacer,
 }
 
 impl Router {
     pub fn new(engine: Arc<Engine>) -> Self {
-        Self { engine }
+        let admission = Admission::new(engine.node().budget().request_bytes).into();
+        Self { engine, admission, pacer: Pacer::start() }
     }
 
     /// A new, empty partition of one volatile replica, with no listeners.
@@ -33,11 +36,20 @@ impl Router {
 
     /// Runs what other replicas send to this one: `commands`, and what they [`Self::relay`].
     pub fn forward_handler(&self, commands: Commands, relayed: ForwardHandler) -> ForwardHandler {
-        commands.into_handler(self.engine.clone(), relayed)
+        commands.into_handler(self.clone(), relayed)
     }
 
     pub fn node(&self) -> &Node {
         self.engine.node()
+    }
+
+    pub fn admission(&self) -> &Admission {
+        &self.admission
+    }
+
+    /// For all that is done on behalf of clients.
+    pub fn pacer(&self) -> &Pacer {
+        &self.pacer
     }
 
     pub fn activity(&self) -> Activity {

@@ -53,6 +53,8 @@ impl Session<'_> {
         &self,
         command: &C,
     ) -> Result<Committed<C::Output>, Failure<C::Rejection>> {
+        let _waiter =
+            command.waits().then(|| self.router.admission().admit_waiter()).transpose()?;
         // Boxed, or their size would be that of every request's future, and be copied with it.
         if let Some(id) = self.transaction {
             let output = Box::pin(self.run_in(id, command)).await?;
@@ -159,7 +161,7 @@ impl Session<'_> {
         };
         let from_primary = async {
             if leader.is_local {
-                execute(&self.router.engine, command, attempt).await
+                execute(self.router, command, attempt).await
             } else {
                 forward::command(node, leader, command, attempt).await
             }

@@ -8,9 +8,12 @@
 
 mod account;
 mod admin;
+mod answer;
+mod aside;
 mod body;
 mod credentials;
 mod error;
+mod files;
 mod headers;
 mod listener;
 mod metrics;
@@ -18,7 +21,9 @@ mod ports;
 mod probes;
 mod relay;
 mod replica;
+mod seats;
 mod settings;
+mod socket;
 mod table_api;
 mod v1;
 

@@ -8,6 +8,8 @@ use axum::Router;
 use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
 use trestle_replication::Node;
 
 use crate::metrics::{self, Metrics};
@@ -36,9 +38,14 @@ pub(crate) fn routes(node: Node, draining: Draining, metrics: Arc<Metrics>) -> R
             (StatusCode::SERVICE_UNAVAILABLE, "not a voter that has caught up\n")
         }
     };
-    let scrape = async move || match tokio::task::spawn_blocking(move || metrics.text()).await {
-        Ok(Ok(text)) => Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text)),
-        _ => Err(StatusCode::INTERNAL_SERVER_ERROR),
+    // Anyone may ask, so all of them together get one thread.
+    let metrics = Arc::new(Mutex::new(metrics));
+    let scrape = async move || {
+        let metrics = metrics.lock_owned().await;
+        match spawn_blocking(move || metrics.text()).await {
+            Ok(Ok(text)) => Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text)),
+            _ => Err(StatusCode::INTERNAL_SERVER_ERROR),
+        }
     };
     Router::new()
         .route("/metrics", get(scrape))

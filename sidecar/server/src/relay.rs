@@ -43,10 +43,10 @@ fn encode(start: impl Serialize, headers: &HeaderMap, body: &[u8]) -> Option<Vec
 pub(crate) async fn send(
     router: &Router,
     id: TransactionId,
-    (request, body, connection): (&Parts, &[u8], Connection),
+    (request, body, connection): (&Parts, &[u8], Connection<'_>),
     deadline: Instant,
 ) -> Result<Option<Response<Bytes>>, Error> {
-    let (method, Connection { remote, tls }) = (request.method.as_str(), connection);
+    let (method, Connection { remote, tls, .. }) = (request.method.as_str(), connection);
     let target = request.uri.path_and_query().map_or("/", |target| target.as_str());
     let message = encode(RequestLine { method, target, remote, tls }, &request.headers, body);
     let Some(reply) = router.relay(id, &message.ok_or(Error::Unavailable)?, deadline).await? else {
@@ -75,7 +75,8 @@ async fn answer(port: &impl Handler, message: &Bytes) -> Option<Vec<u8>> {
     let head = Request::builder().method(method).uri(target);
     let head = headers.into_iter().fold(head, |head, (name, value)| head.header(name, &value[..]));
     let request = head.body(Body::from(message.slice_ref(body))).ok()?;
-    let (response, body) = port.handle(request, Connection { remote, tls }).await.into_parts();
+    let connection = Connection { remote, tls, seat: None };
+    let (response, body) = port.handle(request, connection).await.into_parts();
     let body = body.collect().await.ok()?.to_bytes();
     encode(response.status.as_u16(), &response.headers, &body)
 }

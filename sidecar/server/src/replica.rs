@@ -7,18 +7,19 @@ use futures_util::future::join_all;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use trestle_replication::{Clock, Config, Node};
-use trestle_routing::{Commands, Router};
+use trestle_routing::{Commands, Pacer, Router};
 use trestle_transactions::Engine;
 
 use crate::account::Account;
 use crate::credentials::Credentials;
-use crate::listener::{Listener, bind};
+use crate::listener::{Allowance, Listener, bind};
 use crate::metrics::Metrics;
 use crate::ports::{ClientPort, PeerPort};
 use crate::probes::Draining;
+use crate::seats::Seats;
 use crate::table_api::TableApi;
 use crate::v1::V1;
-use crate::{AccountSource, Error, Settings, admin, probes, relay};
+use crate::{AccountSource, Error, Settings, admin, files, probes, relay};
 
 const RELOAD_INTERVAL: Duration = Duration::from_secs(5);
 /// How long the requests under way at the end of the drain may still take.
@@ -83,17 +84,17 @@ impl Replica {
         let commands = trestle_collections::with_commands(commands);
         let commands = trestle_temporal::with_commands(commands);
         let forwarded = router.forward_handler(commands, relay::receiver(client_port.clone()));
-        let peer_port = PeerPort(node.peer_routes(forwarded).merge(admin::routes(router))).into();
+        let peer_port = PeerPort(node.peer_routes(forwarded).merge(admin::routes(router.clone())));
 
-        let local_clients = match settings.local_listen {
-            Some(address) => Some(Listener::start(bind(address).await?, None, client_port.clone())),
-            None => None,
-        };
-        let clients = Listener::start(bind(settings.listen).await?, client_tls, client_port);
-        let peers = Listener::start(bind(settings.peer_listen).await?, peer_tls, peer_port);
+        let [for_clients, for_peers, for_probes] = allowances(&router, &client_port);
+        let local_clients = (settings.local_listen.map(bind).transpose()?)
+            .map(|socket| Listener::start(socket, None, for_clients.clone(), client_port.clone()));
+        let clients = Listener::start(bind(settings.listen)?, client_tls, for_clients, client_port);
+        let peers =
+            Listener::start(bind(settings.peer_listen)?, peer_tls, for_peers, peer_port.into());
         if let Some(address) = settings.probe_listen {
             let probes = probes::routes(node.clone(), draining.clone(), metrics);
-            Listener::start(bind(address).await?, None, probes.into());
+            Listener::start(bind(address)?, None, for_probes, probes.into());
         }
 
         let status = node.status();
@@ -137,4 +138,15 @@ impl Replica {
         // Another replica that is stopping may have handed the role to this one meanwhile.
         self.node.hand_over(None).await;
     }
+}
+
+/// For the client, peer and probe ports. Each has its own, so a flood of one leaves the others open.
+fn allowances(router: &Router, client_port: &Arc<ClientPort>) -> [Allowance; 3] {
+    let (bytes, files) = (router.node().budget().connection_bytes, files::for_connections());
+    let port = Arc::downgrade(client_port);
+    let are_answers_stuck = move || port.upgrade().is_some_and(|port| port.v1.are_answers_stuck());
+    let seats = Seats::new(bytes, files / 4 * 3, are_answers_stuck);
+    let small =
+        || Allowance { seats: Seats::new(bytes / 8, files / 8, || false), pacer: Pacer::start() };
+    [Allowance { seats, pacer: router.pacer().clone() }, small(), small()]
 }

@@ -69,11 +69,14 @@ impl ClaimTable {
         Ok(state.first(&self.node.view(), id)?.map(|(_, row)| row))
     }
 
+    /// Blocks.
     pub fn unclaimed_count(&self, id: KeyspaceId) -> Result<u64, Error> {
         let line = self.line(id);
         let (state, view) = (line.state.lock(), self.node.view());
+        let claimed: Vec<_> = state.claimed.iter().cloned().collect();
+        drop(state);
         // A claim outlives its row for a moment.
-        state.claimed.iter().try_fold(view.count(id)?, |count, key| {
+        claimed.iter().try_fold(view.count(id)?, |count, key| {
             Ok(count.saturating_sub(view.row(key)?.is_some().into()))
         })
     }

@@ -16,6 +16,7 @@ mod pipeline;
 mod receipts;
 mod room;
 mod rows;
+mod scans;
 mod sequence;
 mod transaction;
 mod upkeep;
@@ -24,11 +25,5 @@ pub use engine::{Consistency, Engine};
 pub use error::{Ending, Error};
 pub use locks::LockMode;
 pub use open::Call;
+pub use scans::off_runtime;
 pub use transaction::{Patience, Savepoint, Transaction};
-
-/// Runs a scan where it holds up no other request.
-pub async fn off_runtime<T: Send + 'static, E: From<Error> + Send + 'static>(
-    scan: impl FnOnce() -> Result<T, E> + Send + 'static,
-) -> Result<T, E> {
-    tokio::task::spawn_blocking(scan).await.map_err(|error| Error::Internal(error.to_string()))?
-}

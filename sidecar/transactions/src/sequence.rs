@@ -6,7 +6,7 @@ use bytes::Bytes;
 use tokio::time::Instant;
 use trestle_store::{Change, Draft, Keyspace, Row, RowKey};
 
-use crate::{Error, Transaction};
+use crate::{Error, Transaction, off_runtime};
 
 impl Transaction {
     /// The row's place is that of the commit, so appenders need no lock.
@@ -45,7 +45,8 @@ impl Transaction {
     /// The committed rows, less those that any transaction has taken.
     pub async fn untaken_count(&mut self, keyspace: &Keyspace) -> Result<u64, Error> {
         self.confirm().await?;
-        Ok(self.reign.claims.unclaimed_count(keyspace.id)?)
+        let (claims, id) = (self.reign.claims.clone(), keyspace.id);
+        off_runtime(move || Ok(claims.unclaimed_count(id)?)).await
     }
 
     /// Ends once there may be a new [`Self::first`] row. Call it before looking.

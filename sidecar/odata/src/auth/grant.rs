@@ -62,6 +62,15 @@ impl Grant {
         Err(refusal.into())
     }
 
+    /// Whether any change in a batch could be allowed.
+    pub fn may_write_entities(&self) -> bool {
+        let reaches_entities = match &self.scope {
+            Scope::Account { resource_types } => resource_types.contains('o'),
+            Scope::Table { .. } => true,
+        };
+        reaches_entities && self.permissions.contains(['a', 'u', 'd'])
+    }
+
     /// The keys that the holder may touch, if they are limited.
     pub fn keys(&self) -> Option<&KeyRange> {
         match &self.scope {

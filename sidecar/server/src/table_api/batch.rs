@@ -10,6 +10,7 @@ use trestle_odata::{Error, ErrorCode, Result};
 
 use super::call::Call;
 use super::reply::{CONTENT_ID, DATA_SERVICE_VERSION, Reply};
+use crate::aside::aside;
 
 impl Call<'_> {
     pub async fn batch(&self, body: &[u8]) -> Result<Reply> {
@@ -60,7 +61,8 @@ impl Call<'_> {
     }
 
     async fn commit(&self, parts: &[Part<'_>]) -> Result<Vec<Response<Bytes>>, Refusal> {
-        let set = ChangeSet::gather(parts, |part| self.part_change(part))?;
+        let size_bytes = parts.iter().map(|part| part.body.len()).sum();
+        let set = aside(size_bytes, || ChangeSet::gather(parts, |it| self.part_change(it))).await?;
         let timestamp = self.write(&set).await?;
         let replies = parts.iter().zip(&set.changes).map(|(Part { head, .. }, change)| {
             self.part_reply(head, self.written(head, &set.table, change, timestamp))

@@ -54,6 +54,13 @@ impl Caller {
         }
     }
 
+    pub fn may_write_entities(&self) -> bool {
+        match self {
+            Self::Owner => true,
+            Self::Delegate(grant) => grant.may_write_entities(),
+        }
+    }
+
     /// The keys that exist, as far as this caller is concerned.
     pub fn keys(&self) -> Option<&KeyRange> {
         match self {

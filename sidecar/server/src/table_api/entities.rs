@@ -1,6 +1,7 @@
 //! Operations on entities.
 
 use http::StatusCode;
+use trestle_api::limits::SMALL_BYTES;
 use trestle_odata::batch::{ChangeSet, Refusal};
 use trestle_odata::json::{self, Presenter};
 use trestle_odata::model::{
@@ -13,6 +14,7 @@ use trestle_odata::{ErrorCode, Result};
 use super::call::{Call, off_runtime};
 use super::caller::Caller;
 use super::reply::{NEXT_PARTITION_KEY, NEXT_ROW_KEY, Reply};
+use crate::aside::aside;
 use crate::headers;
 
 impl Call<'_> {
@@ -73,9 +75,13 @@ impl Call<'_> {
         let query = head.options.query(&visible, presenter.select.as_ref())?;
         let reader = self.tables.entity_reader(&table, &query).await?;
         let is_one_row = query.reads_one_row();
+        // A page may end anywhere, so it is cut short where it would otherwise be refused.
+        let is_crowded = self.tables.0.router.admission().is_full_of_answers();
+        let judged =
+            move |bytes| if is_crowded && bytes > SMALL_BYTES / 2 { usize::MAX } else { bytes };
         let read = move || {
             let mut list = presenter.entities(&table);
-            let next = reader.page(&query, |entity| list.push_entity(&table, entity))?;
+            let next = reader.page(&query, |entity| judged(list.push_entity(&table, entity)))?;
             let mut reply = Reply::json(&presenter, list.finish());
             if let Some([partition_key, row_key]) = next.map(|next| next.tokens()) {
                 reply.set_text(NEXT_PARTITION_KEY, &partition_key);
@@ -88,7 +94,8 @@ impl Call<'_> {
     }
 
     pub async fn write_entity(&self, table: TableName, write: Write, body: &[u8]) -> Result<Reply> {
-        let set = ChangeSet { table, changes: vec![self.change(write, body)?] };
+        let change = aside(body.len(), || self.change(write, body)).await?;
+        let set = ChangeSet { table, changes: vec![change] };
         let timestamp = self.write(&set).await?;
         self.written(self.exchange.head, &set.table, &set.changes[0], timestamp)
     }

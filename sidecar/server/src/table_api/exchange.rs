@@ -20,7 +20,7 @@ pub struct Exchange<'a> {
     pub id: Uuid,
     pub request: &'a http::request::Parts,
     pub head: &'a Head<'a>,
-    pub connection: Connection,
+    pub connection: Connection<'a>,
     pub account: &'a Account,
     /// Outside any transaction that the request joins.
     pub tables: Tables<'a>,

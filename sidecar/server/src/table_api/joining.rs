@@ -33,7 +33,7 @@ pub fn tables<'a>(exchange: &Exchange<'a>, caller: &Caller) -> Result<Tables<'a>
 
 impl Call<'_> {
     /// The reply from the transaction's home, if that is another replica.
-    pub async fn relayed(&self, body: &mut RequestBody) -> Result<Option<Reply>> {
+    pub async fn relayed(&self, body: &mut RequestBody<'_>) -> Result<Option<Reply>> {
         let session @ Session { router, transaction, deadline, .. } = self.tables.0;
         let Some(id) = transaction.filter(|id| router.is_elsewhere(*id)) else { return Ok(None) };
         let request = (self.exchange.request, &whole(body).await?[..], self.exchange.connection);

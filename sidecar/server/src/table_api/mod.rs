@@ -23,12 +23,13 @@ use http::{Method, Request, Response};
 use tokio::time::Instant;
 use trestle_odata::limits;
 use trestle_odata::request::Head;
-use trestle_routing::{Consistency, Router, Session};
-use trestle_tables::Tables;
+use trestle_routing::{Consistency, Effect, Router, Session};
+use trestle_tables::{Tables, engine_error};
 
 use self::call::Call;
 use self::exchange::Exchange;
 use crate::account::Account;
+use crate::answer::accounted;
 use crate::body::RequestBody;
 use crate::listener::Connection;
 
@@ -42,17 +43,22 @@ impl TableApi {
         Self { router, account }
     }
 
-    pub async fn handle(&self, request: Request<Body>, connection: Connection) -> Response<Body> {
+    pub async fn handle(
+        &self,
+        request: Request<Body>,
+        connection: Connection<'_>,
+        began: Instant,
+    ) -> Response<Body> {
         let (request, body) = request.into_parts();
         let target = request.uri.path_and_query().map_or("/", PathAndQuery::as_str);
         let headers = request.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
         let head =
             Head::new(&self.account.name, request.method.as_str(), target, headers.collect());
 
-        let deadline = Instant::now() + head.options.timeout().unwrap_or(limits::REQUEST_TIME);
+        let time = head.options.timeout().unwrap_or(limits::REQUEST_TIME);
         let consistency =
             if head.is_for_secondary() { Consistency::Stale } else { Consistency::Linearizable };
-        let tables = Tables(Session { consistency, ..self.router.session(deadline) });
+        let tables = Tables(Session { consistency, ..self.router.session(began + time) });
         let id = uuid::Builder::from_random_bytes(rand::random()).into_uuid();
         let exchange = Exchange {
             id,
@@ -62,7 +68,7 @@ impl TableApi {
             account: &self.account,
             tables,
         };
-        let mut body = RequestBody::new(body, &request.headers, deadline);
+        let mut body = RequestBody::new(body, &request, began, time);
 
         let is_preflight = request.method == Method::OPTIONS;
         let answer = if is_preflight {
@@ -72,6 +78,12 @@ impl TableApi {
         };
         body.discard().await;
 
+        let effect = if request.method.is_safe() { Effect::None } else { Effect::Done };
+        let answer = answer.and_then(|reply| {
+            reply
+                .try_map_body(|body| accounted(body, effect, self.router.admission(), connection))
+                .map_err(engine_error)
+        });
         let mut reply = exchange.finish(answer);
         if let Some(origin) = head.headers.origin.filter(|_| !is_preflight) {
             cors::allow(&exchange, origin, &mut reply).await;

@@ -76,6 +76,10 @@ impl Reply {
         Self { body: body.into(), ..self }
     }
 
+    pub fn try_map_body<E>(self, map: impl FnOnce(Bytes) -> Result<Bytes, E>) -> Result<Self, E> {
+        Ok(Self { body: map(self.body)?, ..self })
+    }
+
     pub fn with_etag(mut self, timestamp: DateTime) -> Self {
         self.set_bytes(ETAG, &etag::format(timestamp));
         self

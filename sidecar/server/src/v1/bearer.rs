@@ -10,7 +10,7 @@ use crate::listener::Connection;
 
 pub fn check(
     account: &Account,
-    connection: Connection,
+    connection: Connection<'_>,
     headers: &HeaderMap,
 ) -> Result<(), &'static str> {
     let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
@@ -39,7 +39,7 @@ mod tests {
         let keys = ["c2VjcmV0", DEVELOPMENT_KEY].map(|key| AccountKey::from_base64(key).unwrap());
         let account = Account::new("acme".into(), keys.into());
         let accepts = |remote: &str, tls, key: &str| {
-            let connection = Connection { remote: remote.parse().unwrap(), tls };
+            let connection = Connection { remote: remote.parse().unwrap(), tls, seat: None };
             let header = (AUTHORIZATION, format!("Bearer {key}").parse().unwrap());
             check(&account, connection, &HeaderMap::from_iter([header])).is_ok()
         };

@@ -19,6 +19,7 @@ use trestle_routing::{Router, Session};
 use utoipa::{IntoParams, ToSchema};
 
 use super::streams::Streams;
+use crate::aside::aside;
 use crate::headers::{self, InvalidHeader};
 
 pub type Routes = utoipa_axum::router::OpenApiRouter<Arc<App>>;
@@ -111,6 +112,26 @@ impl IntoResponse for Value {
     }
 }
 
+/// The values within arrays and objects, each of which ends at a comma or a closing bracket.
+fn count_values(mut json: &[u8]) -> usize {
+    let mut count = 0;
+    while let Some((byte, rest)) = json.split_first() {
+        count += usize::from(matches!(byte, b',' | b']' | b'}'));
+        json = if *byte == b'"' { after_string(rest) } else { rest };
+    }
+    count
+}
+
+fn after_string(mut text: &[u8]) -> &[u8] {
+    while let Some(at) = memchr::memchr2(b'"', b'\\', text) {
+        if text[at] == b'"' {
+            return &text[at + 1..];
+        }
+        text = text.get(at + 2..).unwrap_or_default();
+    }
+    &[]
+}
+
 pub fn etag(version: Option<Version>) -> Option<[(http::HeaderName, String); 1]> {
     version.map(|Version(version)| [(ETAG, format!("\"{version}\""))])
 }
@@ -138,9 +159,18 @@ impl Call {
         !self.body.is_empty()
     }
 
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+    pub async fn json<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+        aside(self.body.len(), || self.parse_json()).await
+    }
+
+    fn parse_json<T: DeserializeOwned>(&self) -> Result<T, Problem> {
         // Some editors start a file with a byte order mark.
         let text = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body);
+        // Each becomes an allocation, before anything counts the operations.
+        if text.len() > limits::JSON_VALUES && count_values(text) > limits::JSON_VALUES {
+            let detail = format!("a body holds at most {} JSON values", limits::JSON_VALUES);
+            return Err(Problem::new(ErrorCode::TooManyOperations, detail));
+        }
         serde_json::from_slice(text).map_err(|error| invalid(format!("in the JSON body: {error}")))
     }
 

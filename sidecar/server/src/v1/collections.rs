@@ -1,17 +1,20 @@
 //! Calls on collections of any kind.
 
 use axum::Json;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use trestle_api::Problem;
 use trestle_api::collections::{
     Action, Collection, CollectionList, Count, NewCollection, Notification, Operations, Outcome,
     Results,
 };
+use trestle_routing::Effect;
 use utoipa_axum::routes;
 
 use super::call::{Call, Routes, Timeout};
 use super::streams::{self, StreamStart};
+use crate::aside::aside;
+use crate::headers::transaction;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -44,7 +47,7 @@ async fn get_collection(call: Call) -> Result<Json<Collection>, Problem> {
     ),
 )]
 async fn create_collection(call: Call) -> Result<(StatusCode, Json<Collection>), Problem> {
-    let (NewCollection { kind }, Timeout { timeout_ms }) = (call.json()?, call.query()?);
+    let (NewCollection { kind }, Timeout { timeout_ms }) = (call.json().await?, call.query()?);
     let (outcome, _) = call.perform(Action::Create { kind }, timeout_ms).await?;
     let status = if outcome == Outcome::Created { StatusCode::CREATED } else { StatusCode::OK };
     Ok((status, Json(Collection { name: call.name()?, kind })))
@@ -89,7 +92,12 @@ async fn follow_collections(call: Call) -> Result<Response, Problem> {
     post, path = "/v1/operations", params(Timeout), request_body = Operations,
     responses((status = 200, body = Results)),
 )]
-async fn run_operations(call: Call) -> Result<Json<Results>, Problem> {
-    let (Operations { operations }, Timeout { timeout_ms }) = (call.json()?, call.query()?);
-    call.execute(operations, timeout_ms).await.map(Json)
+async fn run_operations(call: Call) -> Result<Response, Problem> {
+    let (Operations { operations }, Timeout { timeout_ms }) = (call.json().await?, call.query()?);
+    let results = call.execute(operations, timeout_ms).await?;
+    let size_bytes = trestle_collections::size_bytes(&results.results);
+    let may_have_written = results.version.is_some() || transaction(&call.headers)?.is_some();
+    let effect = if may_have_written { Effect::Done } else { Effect::None };
+    let _room = call.app.router.admission().room_for_answer(size_bytes, effect)?;
+    Ok(aside(size_bytes, || Json(results).into_response()).await)
 }

@@ -48,7 +48,7 @@ async fn get_versioning(call: Call) -> Result<Json<Versioning>, Problem> {
 )]
 async fn set_versioning(call: Call) -> Result<Json<Versioning>, Problem> {
     let session = call.session(call.query::<Timeout>()?.timeout_ms)?;
-    temporal::set_versioning(session, &call.subject()?, call.json()?)
+    temporal::set_versioning(session, &call.subject()?, call.json().await?)
         .await
         .map(Json)
         .map_err(problem)
@@ -67,7 +67,10 @@ async fn get_expiry(call: Call) -> Result<Json<Expiry>, Problem> {
 )]
 async fn set_expiry(call: Call) -> Result<Json<Expiry>, Problem> {
     let session = call.session(call.query::<Timeout>()?.timeout_ms)?;
-    temporal::set_expiry(session, &call.subject()?, call.json()?).await.map(Json).map_err(problem)
+    temporal::set_expiry(session, &call.subject()?, call.json().await?)
+        .await
+        .map(Json)
+        .map_err(problem)
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -9,11 +9,11 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::task::spawn_blocking;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
-use trestle_api::collections::{KeyChange, Notification};
+use trestle_api::collections::Notification;
 use trestle_api::{ErrorCode, Problem, limits};
+use trestle_routing::holding;
 use trestle_routing::refusal::problem;
 use trestle_temporal::follow::{Follower, Start};
 use trestle_temporal::{Family, Subject};
@@ -21,9 +21,9 @@ use utoipa::IntoParams;
 
 use super::call::{Call, QueryKey, invalid};
 use super::entities;
+use crate::answer::SMALL_EVENT_BYTES;
+use crate::aside::aside;
 
-/// An event up to this size never waits for room, so readers that stand still cannot hold it up.
-const SMALL_EVENT_BYTES: usize = 4 << 10;
 /// What an entry or a change takes besides its key and values.
 const ITEM_BYTES: usize = 100;
 
@@ -42,6 +42,11 @@ impl Streams {
         let [change_places, role_places] = [(); 2].map(|()| Semaphore::new(limits::STREAMS).into());
         let room = Semaphore::new(room_bytes as usize).into();
         Self { change_places, role_places, room, room_bytes, closing }
+    }
+
+    /// Whether an event waits for room.
+    pub fn is_full(&self) -> bool {
+        self.room.available_permits() == 0
     }
 
     pub fn roles(
@@ -86,18 +91,7 @@ impl Streams {
         // Text takes more than the bytes that it stands for.
         let wanted = u32::try_from(2 * size_bytes).unwrap_or(u32::MAX).min(self.room_bytes);
         let room = self.room.clone().acquire_many_owned(wanted).await.ok()?;
-        Some(Bytes::from_owner(Unsent { text: spawn_blocking(encode).await.ok()??, _room: room }))
-    }
-}
-
-struct Unsent {
-    text: Vec<u8>,
-    _room: OwnedSemaphorePermit,
-}
-
-impl AsRef<[u8]> for Unsent {
-    fn as_ref(&self) -> &[u8] {
-        &self.text
+        Some(holding(aside(size_bytes, encode).await?.into(), room))
     }
 }
 
@@ -110,20 +104,12 @@ pub fn event(id: Option<&str>, data: &impl Serialize) -> Option<Vec<u8>> {
 }
 
 fn size_bytes(notification: &Notification) -> usize {
-    let of_change = |change: &KeyChange| match change {
-        KeyChange::Add { key, value } => key.len() + value.len(),
-        KeyChange::Update { key, value, old } => {
-            key.len() + value.len() + old.as_ref().map_or(0, |it| it.value.len())
-        }
-        KeyChange::Remove { key, old } => key.len() + old.as_ref().map_or(0, |it| it.value.len()),
-        KeyChange::Clear => 0,
-    };
     match notification {
         Notification::Entries { entries } => (entries.iter())
             .map(|it| ITEM_BYTES + it.key.len() + it.value.as_ref().map_or(0, |value| value.len()))
             .sum(),
         Notification::Commit { changes, .. } => {
-            changes.iter().map(|it| ITEM_BYTES + of_change(it)).sum()
+            changes.iter().map(|it| ITEM_BYTES + it.size_bytes()).sum()
         }
         _ => 0,
     }
@@ -159,6 +145,7 @@ pub async fn changes(call: &Call, subject: Option<Subject>) -> Result<Response, 
             // An empty id makes the reader forget its old position.
             let id = follower.position().map(|position| position.to_string()).unwrap_or_default();
             let event = app.streams.encode(id, notification, is_table).await?;
+            follower.give_way();
             Some((event, (app, follower)))
         });
     call.app.streams.respond(&call.app.streams.change_places, events)

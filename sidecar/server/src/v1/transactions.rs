@@ -36,7 +36,7 @@ async fn begin(call: Call) -> Result<(StatusCode, Json<Begun>), Problem> {
             "send Trestle-Time-To-Live with each write of a transaction, not to begin it",
         ));
     }
-    let options = if call.has_body() { call.json()? } else { TransactionOptions::default() };
+    let options = if call.has_body() { call.json().await? } else { TransactionOptions::default() };
     for (name, millis) in
         [("idleTimeoutMs", options.idle_timeout_ms), ("lifetimeMs", options.lifetime_ms)]
     {

@@ -7,6 +7,7 @@
 
 mod edits;
 mod position;
+mod turn;
 
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ use trestle_store::{Keys, Keyspace, KeyspaceId, Order, RowKey, Stamp, View, Writ
 
 use self::edits::Backlog;
 pub use self::position::{Position, Start};
+use self::turn::Turn;
 use crate::past::{check, reach};
 use crate::time::floor;
 use crate::{Subject, entries};
@@ -35,6 +37,7 @@ pub struct Follower {
     keyspace: Keyspace,
     at: Stamp,
     phase: Phase,
+    turn: Turn,
 }
 
 enum Phase {
@@ -76,7 +79,7 @@ impl Follower {
             let (at, phase) = (floor(time), Phase::Replaying(Backlog::new()));
             let (view, keyspace) = reach(session, of, at).await?;
             check(of, &keyspace, &(at..=view.stamp()), view.stamp())?;
-            return Ok(Self { router, subject, keyspace, at, phase });
+            return Ok(Self { router, subject, keyspace, at, phase, turn: Turn::default() });
         }
         let view = session.view().await?;
         let (keyspace, now) = (keyspace_of(subject.as_ref(), &view)?, view.stamp());
@@ -96,7 +99,7 @@ impl Follower {
             }
             _ => (now, Phase::Lost),
         };
-        Ok(Self { router, subject, keyspace, at, phase })
+        Ok(Self { router, subject, keyspace, at, phase, turn: Turn::default() })
     }
 
     /// Where to resume after the last notification. There is no such place inside a rebuild.
@@ -115,10 +118,29 @@ impl Follower {
         Ok(None)
     }
 
+    /// Call this once the last notification has found room. It lets another follower read, unless
+    /// this one still holds much.
+    pub fn give_way(&mut self) {
+        let held_bytes = match &self.phase {
+            Phase::Rebuilding { next: Some(page), .. } => {
+                page.entries.iter().filter_map(|it| Some(it.value.as_ref()?.len())).sum()
+            }
+            // All commits but the last fit in a page.
+            Phase::Replaying(backlog) => (backlog.back().iter())
+                .flat_map(|(_, changes)| changes.iter().map(KeyChange::size_bytes))
+                .sum(),
+            _ => 0,
+        };
+        if held_bytes <= 2 * PAGE_BYTES {
+            self.turn.give_back();
+        }
+    }
+
     async fn step(&mut self) -> Decision<Option<Notification>> {
         let (phase, notification) = match std::mem::replace(&mut self.phase, Phase::Ended) {
-            Phase::Lost => return self.begin_rebuild().await,
+            Phase::Lost => return self.begin_rebuild(),
             Phase::Rebuilding { sent, next: None } => {
+                self.turn.take().await;
                 let next = self.read_page(self.router.node().view(), sent.as_deref()).await?;
                 (Phase::Rebuilding { sent, next: Some(next) }, None)
             }
@@ -153,6 +175,7 @@ impl Follower {
     }
 
     async fn read_history(&mut self) -> Decision<Phase> {
+        self.turn.take().await;
         let (view, at) = (self.router.node().view(), self.at);
         let is_covered = |it: &Keyspace| {
             let times = at..=view.stamp();
@@ -167,15 +190,14 @@ impl Follower {
         off_runtime(move || Ok(Phase::Replaying(edits::in_history(&view, id, at)?))).await
     }
 
-    async fn begin_rebuild(&mut self) -> Decision<Option<Notification>> {
+    fn begin_rebuild(&mut self) -> Decision<Option<Notification>> {
         let view = self.router.node().view();
         (self.keyspace, self.at) = match keyspace_of(self.subject.as_ref(), &view) {
             Ok(keyspace) => (keyspace, view.stamp()),
             Err(Failure::Rejected(_)) => return Ok(Some(Notification::Dropped)),
             Err(failure) => return Err(failure),
         };
-        self.phase =
-            Phase::Rebuilding { sent: None, next: Some(self.read_page(view, None).await?) };
+        self.phase = Phase::Rebuilding { sent: None, next: None };
         Ok(Some(Notification::Rebuild))
     }
 
@@ -193,6 +215,9 @@ impl Follower {
     }
 
     async fn follow(&mut self) -> Decision<Option<Notification>> {
+        if matches!(self.phase, Phase::Following) {
+            self.turn.give_back();
+        }
         if let Ok(notification) = timeout(PROGRESS_INTERVAL, self.next_commit()).await {
             return Ok(notification?);
         }
