@@ -35,12 +35,12 @@ def by_mode(fleet):
     return fleet[::2], fleet[1::2]
 
 
-def wipe(replicas):
+def wipe(replicas, *options):
     """Deletes these pods of these resources together, with any volume that they have."""
     accounts, pods = zip(*replicas, strict=True)
     claims = [account.claim(pod) for account, pod in zip(accounts, pods, strict=True)]
     doomed = [*claims, *(f"pod/{pod}" for pod in pods)]
-    accounts[0].namespace.kubectl("delete", "--ignore-not-found", *doomed)
+    accounts[0].namespace.kubectl("delete", "--ignore-not-found", *options, *doomed)
 
 
 @contextmanager
@@ -118,7 +118,8 @@ def test_a_lost_majority_goes_on_from_its_survivor_and_a_persisted_one_only_when
     for account in fleet:
         account.client().get_table_client(TABLE).create_entity(ROW)
         account.namespace.kubectl("annotate", account.kind, account.name, stale)
-    wipe((account, f"{account.name}-p0-{n}") for account in fleet for n in [0, 2])
+    # With time to end, one could go on voting until the other is rebuilt, and nothing be lost.
+    wipe([(account, f"{account.name}-p0-{n}") for account in fleet for n in [0, 2]], "--now")
 
     for account in volatile:
         wait_for_epoch(account, 2)

@@ -57,7 +57,9 @@ def end(*_):
 signal.signal(signal.SIGTERM, end)
 if behaviour == "always":
     listen()
-    signal.pause()
+    # Not signal.pause(), which sleeps through a signal that reaches another thread.
+    while True:
+        time.sleep(0.1)
 elif behaviour == "primary-only":
     server = None
     for role in roles():
