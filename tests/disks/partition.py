@@ -1,7 +1,6 @@
 """Replicas run with `trestle serve`, each on a data folder that the test controls."""
 
 import json
-import secrets
 import signal
 import subprocess
 import tempfile
@@ -77,8 +76,11 @@ class Partition(Dev):
     def addresses(self, i):
         return [f"127.0.0.1:{self.port + n * MOST_REPLICAS + i}" for n in range(PORTS)]
 
+    def peers(self):
+        return ",".join(self.addresses(i)[1] for i in self.replicas)
+
     def start(self, *replicas):
-        peers = ",".join(self.addresses(i)[1] for i in self.replicas)
+        peers = self.peers()
         for i in replicas:
             clients, peer, probes = self.addresses(i)
             # As under `trestle dev`, it has the development account and ends with its parent.
@@ -118,23 +120,15 @@ class Partition(Dev):
 
         return [until(f"replica {i} answers", lambda i=i: id_of(i)) for i in replicas]
 
-    def found(self, cluster=None):
-        """As the operator does, which repeats the same record until all have taken it."""
-        ids = self.until_answering(*self.replicas)
-        founders = [{"id": id, "ordinal": i} for i, id in enumerate(ids)]
-        founding = {"cluster": cluster or secrets.token_hex(8), "epoch": 1, "founders": founders}
-        for i in self.replicas:
-            self.tell(i, "found", founding)
-        self.until_whole()
+    def run(self, *arguments):
+        command = [TRESTLE, *arguments, f"--peers={self.peers()}"]
+        return subprocess.run(command, capture_output=True, text=True)
 
     def start_new(self):
         self.start(*self.replicas)
-        self.found()
-
-    def tell(self, replica, call, body):
-        url = f"http://{self.addresses(replica)[1]}/v1/{call}"
-        request = urllib.request.Request(url, json.dumps(body).encode(), JSON)
-        urllib.request.urlopen(request, timeout=30).close()
+        self.until_answering(*self.replicas)
+        self.run("found").check_returncode()
+        self.until_whole()
 
     def primary(self):
         """Among those that run."""
@@ -148,7 +142,9 @@ class Partition(Dev):
 
     def make_primary(self, replica):
         def is_primary():
-            self.tell(self.primary(), "hand-over", {"to": replica})
+            url = f"http://{self.addresses(self.primary())[1]}/v1/hand-over"
+            request = urllib.request.Request(url, json.dumps({"to": replica}).encode(), JSON)
+            urllib.request.urlopen(request, timeout=30).close()
             return self.primary() == replica
 
         until(f"replica {replica} is the primary", is_primary)

@@ -166,6 +166,6 @@ class Image:
 
     def go_on(self, partition):
         if self.chapter is self.story.chapters.get("founding"):
-            clusters = filter(None, (partition.status(i)["cluster"] for i in partition.replicas))
-            partition.found(next(clusters, None))
+            # It was never answered, so it is repeated. It is refused if it had come far enough.
+            partition.run("found")
         partition.until_whole()

@@ -178,3 +178,11 @@ def test_a_second_cut_during_the_recovery_loses_nothing(request, first, chapter,
         shutil.rmtree(image.folder)
         story.check("restart", 5, seed)
         shutil.rmtree(folder)
+
+
+def test_a_data_folder_that_the_replica_made_itself_survives_a_power_cut(folder, seed):
+    (folder / "empty").mkdir()
+    story = Story(folder, 1, Workload(seed))
+    with story.recorded(starting_with=folder / "empty") as partition:
+        story.begin(partition)
+    story.check("writing", 12, seed)
