@@ -58,7 +58,8 @@ impl Headroom {
     pub fn measure(&self, folder: &DataFolder, store: &Store) -> Result<(), trestle_store::Error> {
         let disk = folder.space()?;
         self.free_bytes.store(disk.free_bytes, Ordering::Relaxed);
-        let headroom = disk.free_bytes.saturating_sub(reserve(disk, store.size_bytes()));
+        let reserve = reserve(disk, store.size_bytes(), store.file_bytes()?);
+        let headroom = disk.free_bytes.saturating_sub(reserve);
         match (self.own.swap(headroom, Ordering::Relaxed), headroom) {
             (1.., 0) => tracing::warn!("the disk is nearly full, so growth is refused"),
             (0, 1..) => tracing::info!("the disk has room again"),
@@ -77,10 +78,13 @@ impl Headroom {
     }
 }
 
-/// The first part is for the log. The second is for flushes, and falls as rows are deleted: that is
-/// how deleting makes room, though the file seldom shrinks by it.
-fn reserve(disk: DiskSpace, store_bytes: u64) -> u64 {
-    (disk.total_bytes / 16).clamp(32 * MIB, 256 * MIB) + store_bytes / 4
+/// A fixed part is for the log. The rest is for flushes, and falls as rows are deleted: that is how
+/// deleting makes room, though the file seldom shrinks by it.
+fn reserve(disk: DiskSpace, store_bytes: u64, file_bytes: u64) -> u64 {
+    // Pages in use are half full or more, on the whole, and a flush takes the others first.
+    let unused_bytes = file_bytes.saturating_sub(2 * store_bytes);
+    (disk.total_bytes / 16).clamp(32 * MIB, 256 * MIB)
+        + (store_bytes / 4).saturating_sub(unused_bytes)
 }
 
 /// What a file takes that is written from start to end with rows of this size.

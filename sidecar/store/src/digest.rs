@@ -1,5 +1,6 @@
 //! Sums up a slice of the store, so that replicas can tell whether they hold the same.
 
+use aws_lc_rs::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
 use crate::keyspace::Span;
@@ -9,7 +10,8 @@ const SLICE_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Digest {
-    checksum: u32,
+    /// Not a CRC, which would miss just what has slipped past the rows' own.
+    hash: Vec<u8>,
     /// Where the next slice starts. After the last, that is the first again.
     pub next: RowKey,
 }
@@ -19,7 +21,7 @@ impl View {
     pub fn digest(&self, start: &RowKey) -> Result<Digest, Error> {
         let Span { start: first, end } = Span::everything();
         let mut rows = self.merge(&Span::between(start.clone(), end.clone()), Order::Ascending)?;
-        let (mut hasher, mut body, mut size_bytes) = (crc32fast::Hasher::new(), Vec::new(), 0);
+        let (mut hasher, mut body, mut size_bytes) = (Context::new(&SHA256), Vec::new(), 0);
         let mut live_keyspace = None;
         while let Some((key, row)) = rows.next().transpose()? {
             let keyspace = key.keyspace();
@@ -30,7 +32,7 @@ impl View {
             }
             live_keyspace = Some(keyspace);
             if size_bytes >= SLICE_BYTES {
-                return Ok(Digest { checksum: hasher.finalize(), next: key });
+                return Ok(Digest { hash: hasher.finish().as_ref().into(), next: key });
             }
             body.clear();
             body.extend_from_slice(key.as_bytes());
@@ -39,7 +41,7 @@ impl View {
             hasher.update(&body);
             size_bytes += body.len();
         }
-        Ok(Digest { checksum: hasher.finalize(), next: first })
+        Ok(Digest { hash: hasher.finish().as_ref().into(), next: first })
     }
 
     /// Whether its rows are ones that each replica removes at its own pace.
