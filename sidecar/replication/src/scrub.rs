@@ -1,8 +1,9 @@
 //! Looks for damage before a read runs into it, a slice at a time and round and round.
 //!
-//! Each replica reads its file back from the disk. The primary also has all voters sum up the same
+//! Each replica reads its files back from the disk. The primary also has all voters sum up the same
 //! rows as of the same commit, which shows a store that is well-formed but wrong.
 
+use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -28,21 +29,27 @@ pub struct Findings {
 }
 
 pub(crate) async fn read_back(node: &Node) -> Result<(), Stopped> {
-    let mut cursor = ScrubCursor::default();
+    let (mut cursor, mut log_cursor) = (ScrubCursor::default(), 0);
     while node.inner.identity.folder.is_some() {
         sleep(INTERVAL).await;
         let node = node.clone();
         let steps = move || {
             for _ in 0..STEPS_AT_A_TIME {
-                let bytes = node.inner.machine.store.scrub(&mut cursor)?;
+                let bytes = node.inner.machine.store.scrub(&mut cursor).map_err(Stopped::from)?;
                 node.findings().scrubbed_bytes.fetch_add(bytes as u64, Ordering::Relaxed);
                 if cursor.is_at_start() {
                     break;
                 }
             }
-            Ok::<_, Stopped>(cursor)
+            match node.inner.log.scrub(log_cursor) {
+                Ok(log_cursor) => Ok((cursor, log_cursor)),
+                Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                    Err(Stopped::Unfit(format!("it is damaged: {error}")))
+                }
+                Err(error) => Err(Stopped::failed(error)),
+            }
         };
-        cursor = spawn_blocking(steps).await.map_err(Stopped::failed)??;
+        (cursor, log_cursor) = spawn_blocking(steps).await.map_err(Stopped::failed)??;
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use crate::Commit;
 use crate::raft::Payload;
 
 /// Every entry also costs memory in indexes, so a log of tiny entries must not count as small.
-pub(super) const ENTRY_OVERHEAD_BYTES: usize = 512;
+const ENTRY_OVERHEAD_BYTES: usize = 512;
 
 /// At least the size of an entry, on disk or on the wire.
 pub(super) fn weight(payload: &Payload) -> u64 {

@@ -1,141 +1,117 @@
-//! Makes the log's files fit to open, or finds that they are not.
+//! Tells what a power loss leaves of the log's files from damage to them.
 //!
-//! raft-log alone refuses most of what a power loss leaves behind, and takes some damage to synced
-//! records for a torn write, which silently drops all that follows. So before it opens, every
-//! record is checked here against the mark. Nothing is changed unless the log is sound.
+//! Every record is checked against the mark. Nothing is changed unless the log is sound.
 
-use std::fs::{self, File};
+use std::collections::VecDeque;
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use raft_log::codeq::Decode;
-use raft_log::{RaftLogAction, RaftLogRecord, WALRecord};
+use openraft::LogIdOptionExt;
 
+use super::contents::Contents;
 use super::extent::{self, Extent};
-use super::record::Records;
+use super::record::{self, Record};
+use super::segment::Segment;
 
-/// One file of the log, which is named after the offset of its first byte.
-struct Chunk {
-    path: PathBuf,
-    start: u64,
-    end: u64,
+/// The log as far as its records are whole.
+#[derive(Default)]
+pub(super) struct Recovered {
+    pub segments: VecDeque<Segment>,
+    pub contents: Contents,
+    pub extent: Extent,
+    /// The offset after the last good record.
+    pub end: u64,
 }
 
-impl Chunk {
-    /// Cuts the chunk off at `end`. What lies between `synced` and there may be in the page cache
-    /// only, yet Raft will count on it. It is written again, since a sync that failed leaves its
-    /// pages marked clean, and the next one would pass them over.
-    fn make_durable(&self, synced: u64, end: u64) -> io::Result<()> {
-        let file = File::options().read(true).write(true).open(&self.path)?;
-        let length = self.end.min(end) - self.start;
-        file.set_len(length)?;
-        let safe = synced.saturating_sub(self.start).min(length);
-        let mut unsynced = vec![0; extent::distance(safe, length)];
-        file.read_exact_at(&mut unsynced, safe)?;
-        file.write_all_at(&unsynced, safe)?;
-        file.sync_all()
-    }
-}
+/// Cuts the log in `folder` off after its last good record, and syncs all that is left.
+pub(super) fn recover(folder: &Path, synced: u64) -> io::Result<Recovered> {
+    let open = |start| Segment::open(folder, start);
+    let mut leftovers =
+        Segment::starts(folder)?.into_iter().map(open).collect::<io::Result<Vec<_>>>()?;
+    // A purge that was interrupted can leave old segments behind, with a gap after them.
+    let after_gap =
+        |&i: &usize| leftovers[i - 1].end < leftovers[i].start && leftovers[i].start <= synced;
+    let live = leftovers.split_off((1..leftovers.len()).rfind(after_gap).unwrap_or(0));
 
-/// The entries of the log in `folder`, and the offset at which it now ends, all of it synced.
-pub(super) fn recover(folder: &Path, synced: u64) -> io::Result<(Extent, u64)> {
-    let chunks = list_chunks(folder)?;
-    // A purge that was interrupted can leave old chunks behind, with a gap after them.
-    let after_gap = |&i: &usize| chunks[i - 1].end != chunks[i].start && chunks[i].start <= synced;
-    let (leftovers, live) = chunks.split_at((1..chunks.len()).rfind(after_gap).unwrap_or(0));
-
-    let mut replay = Replay { end: live.first().map_or(0, |c| c.start), ..Replay::default() };
-    for chunk in live {
-        if chunk.start == replay.end {
-            replay.read(&fs::read(&chunk.path)?);
+    let start = live.first().map_or(0, |segment| segment.start);
+    let mut log = Recovered { end: start, ..Recovered::default() };
+    for segment in live {
+        if segment.start == log.end {
+            log.replay(&segment.read_all()?)?;
+        }
+        if segment.start < log.end {
+            log.segments.push_back(segment)
+        } else {
+            leftovers.push(segment)
         }
     }
-    let Replay { extent, end, next_index, purged_end } = replay;
-    if end < synced {
-        return Err(damaged(format!("the log was synced to byte {synced}, but breaks at {end}")));
+    if log.end < synced {
+        return Err(broken(log.end, synced));
     }
-    let first_index = if extent.indexes().is_empty() { next_index } else { extent.indexes().start };
-    if first_index > purged_end || live.first().is_some_and(|c| c.start > 0 && c.start == end) {
+    let purged_end = log.contents.summary.purged.next_index();
+    if log.contents.first_index() > purged_end || (start > 0 && log.segments.is_empty()) {
         return Err(damaged(format!("the log has lost its start, at entry {purged_end}")));
     }
 
-    for chunk in leftovers.iter().chain(live.iter().filter(|chunk| chunk.start >= end)) {
-        fs::remove_file(&chunk.path)?;
-    }
-    for chunk in live.iter().filter(|chunk| chunk.start < end) {
-        chunk.make_durable(synced, end)?;
+    leftovers.into_iter().try_for_each(Segment::remove)?;
+    let mut end = log.end;
+    for segment in log.segments.iter_mut().rev() {
+        // What lies past the mark may be in the page cache only, yet Raft will count on it. It is written
+        // again, since a sync that failed leaves its pages marked clean, and the next would pass them over.
+        segment.cut_off_at(end)?;
+        if synced < end || end == log.end {
+            let unsynced = synced.max(segment.start)..end;
+            segment.write_and_sync(unsynced.start, &segment.read(&unsynced)?)?;
+        }
+        end = segment.start;
     }
     File::open(folder)?.sync_all()?;
-    Ok((extent, end))
+    Ok(log)
 }
 
-fn damaged(what: String) -> io::Error {
+/// Reads the first segment from `offset` on back from the disk. Says where the next one starts, or 0.
+pub(super) fn scrub(folder: &Path, offset: u64, synced: u64) -> io::Result<u64> {
+    let mut starts = Segment::starts(folder)?.into_iter().filter(|start| *start >= offset);
+    let (Some(start), next) = (starts.next(), starts.next()) else { return Ok(0) };
+    let read = |segment: Segment| segment.forget_cached().and_then(|()| segment.read_all());
+    match Segment::open(folder, start).and_then(read) {
+        Ok(bytes) => {
+            let end = record::frames(&bytes, start).last().map_or(start, |(place, _)| place.end);
+            let wanted = next.unwrap_or(synced).min(synced);
+            if end < wanted { Err(broken(end, synced)) } else { Ok(next.unwrap_or(0)) }
+        }
+        // It has been purged meanwhile.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(offset),
+        Err(error) => Err(error),
+    }
+}
+
+fn broken(end: u64, synced: u64) -> io::Error {
+    damaged(format!("the log was synced to byte {synced}, but breaks at {end}"))
+}
+
+pub(super) fn damaged(what: String) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, what)
 }
 
-fn list_chunks(folder: &Path) -> io::Result<Vec<Chunk>> {
-    let mut chunks = Vec::new();
-    for file in fs::read_dir(folder)? {
-        let file = file?;
-        let name = file.file_name();
-        if let Ok(start) =
-            raft_log::chunked_wal::Config::parse_chunk_file_name(&name.to_string_lossy())
-        {
-            chunks.push(Chunk { path: file.path(), start, end: start + file.metadata()?.len() });
-        }
-    }
-    chunks.sort_by_key(|chunk| chunk.start);
-    Ok(chunks)
-}
-
-/// The log as far as its records are whole and in order.
-#[derive(Default)]
-struct Replay {
-    extent: Extent,
-    /// The offset after the last good record.
-    end: u64,
-    next_index: u64,
-    /// The first index that is not purged.
-    purged_end: u64,
-}
-
-impl Replay {
-    fn read(&mut self, mut bytes: &[u8]) {
-        let chunk_end = self.end + bytes.len() as u64;
-        while RaftLogRecord::<Records>::decode(&mut bytes).is_ok_and(|record| self.accept(&record))
-        {
-            self.end = chunk_end - bytes.len() as u64;
-        }
-    }
-
-    fn accept(&mut self, record: &RaftLogRecord<Records>) -> bool {
-        let after = |log_id: Option<&(u64, u64)>| log_id.map_or(0, |(_, index)| index + 1);
-        match record {
-            WALRecord::Checkpoint(state) => {
-                self.next_index = after(state.last());
-                self.purged_end = after(state.purged());
-            }
-            WALRecord::Action(RaftLogAction::Append((_, index), payload)) => {
-                // A stale sector can hold a record whose checksum is good.
-                if *index != self.next_index
-                    || self.extent.push(*index, extent::weight(&payload.0)).is_err()
-                {
-                    return false;
+impl Recovered {
+    fn replay(&mut self, bytes: &[u8]) -> io::Result<()> {
+        for (place, body) in record::frames(bytes, self.end) {
+            let unreadable =
+                || damaged(format!("the log's record at {} is unreadable", place.start));
+            let record = Record::decode(body).ok_or_else(unreadable)?;
+            match &record {
+                Record::Entry(entry) => {
+                    self.extent.push(entry.log_id.index, extent::weight(&entry.payload))?
                 }
-                self.next_index += 1;
+                Record::TruncateAfter(keep) => self.extent.truncate(keep.next_index()),
+                Record::PurgeUpTo(upto) => self.extent.purge(upto.index + 1),
+                Record::Summary(_) | Record::Vote(_) => {}
             }
-            WALRecord::Action(RaftLogAction::TruncateAfter(keep)) => {
-                self.next_index = self.next_index.min(after(keep.as_ref()));
-                self.extent.truncate(self.next_index);
-            }
-            WALRecord::Action(RaftLogAction::PurgeUpto(upto)) => {
-                self.purged_end = self.purged_end.max(after(Some(upto)));
-                self.next_index = self.next_index.max(self.purged_end);
-                self.extent.purge(self.purged_end);
-            }
-            WALRecord::Action(RaftLogAction::SaveVote(_) | RaftLogAction::Commit(_)) => {}
+            self.end = place.end;
+            self.contents.accept(&record, place);
         }
-        true
+        Ok(())
     }
 }

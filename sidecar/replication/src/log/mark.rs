@@ -7,12 +7,13 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 pub(super) const FILE_NAME: &str = "synced";
 
 pub(super) struct Mark {
     file: File,
+    offset: AtomicU64,
     unsynced: AtomicBool,
 }
 
@@ -23,8 +24,7 @@ impl Mark {
         file.sync_all()
     }
 
-    /// The mark, and the offset that it holds.
-    pub fn open(folder: &Path) -> io::Result<(Self, u64)> {
+    pub fn open(folder: &Path) -> io::Result<Self> {
         let damaged = || io::Error::new(io::ErrorKind::InvalidData, "the log's mark is unreadable");
         let file = File::options().read(true).write(true).open(folder.join(FILE_NAME));
         let file =
@@ -35,12 +35,17 @@ impl Mark {
         if stored != encode(offset) {
             return Err(damaged());
         }
-        Ok((Self { file, unsynced: AtomicBool::new(false) }, offset))
+        Ok(Self { file, offset: offset.into(), unsynced: false.into() })
+    }
+
+    pub fn get(&self) -> u64 {
+        self.offset.load(Ordering::Acquire)
     }
 
     /// Survives the process at once, and the machine after the next [`Self::sync`].
     pub fn set(&self, offset: u64) -> io::Result<()> {
         self.file.write_all_at(&encode(offset), 0)?;
+        self.offset.store(offset, Ordering::Release);
         self.unsynced.store(true, Ordering::Release);
         Ok(())
     }

@@ -1,12 +1,16 @@
 //! The Raft log: its newest entries in memory and, if persisted, all of them on disk.
 //!
-//! A volatile log is the same code without the disk, so its tail is the whole log.
+//! A volatile log is the same code without the disk, so its tail is the whole log. On `disk`, a `journal`
+//! appends `record`s to `segment`s and moves the `mark`, by which the `guard` judges them after a crash.
 
+mod contents;
 mod disk;
 mod extent;
 mod guard;
+mod journal;
 mod mark;
 mod record;
+mod segment;
 #[cfg(test)]
 mod tests;
 
@@ -23,6 +27,7 @@ use parking_lot::Mutex;
 
 use self::disk::Disk;
 pub(crate) use self::extent::Extent;
+use self::record::{Record, Summary};
 use crate::MAX_BATCH_BYTES;
 use crate::raft::{Entry, LogId, Types, Vote};
 
@@ -32,14 +37,12 @@ const TAIL_BYTES: u64 = 4 << 20;
 #[derive(Clone)]
 pub(crate) struct Log {
     state: Arc<Mutex<State>>,
-    disk: Option<Disk>,
+    disk: Option<Arc<Disk>>,
 }
 
 #[derive(Default)]
 struct State {
-    vote: Option<Vote>,
-    purged: Option<LogId>,
-    last: Option<LogId>,
+    summary: Summary,
     extent: Extent,
     /// The last entries of the extent.
     tail: VecDeque<Entry>,
@@ -69,15 +72,15 @@ impl Log {
     /// Damage to anything that was synced is an error of kind `InvalidData`. Blocks.
     pub fn open(folder: &Path) -> io::Result<Self> {
         let (disk, state) = Disk::open(folder)?;
-        Ok(Self { state: Arc::new(state.into()), disk: Some(disk) })
+        Ok(Self { state: Arc::new(state.into()), disk: Some(disk.into()) })
     }
 
     pub fn last(&self) -> Option<LogId> {
-        self.state.lock().last
+        self.state.lock().summary.last
     }
 
     pub fn purged(&self) -> Option<LogId> {
-        self.state.lock().purged
+        self.state.lock().summary.purged
     }
 
     pub fn measure<T>(&self, measure: impl FnOnce(&Extent) -> T) -> T {
@@ -90,6 +93,12 @@ impl Log {
             Some(disk) => disk.sync_mark().await,
             None => Ok(()),
         }
+    }
+
+    /// Reads a few mebibytes back from the disk, and gives the `cursor` for the next call. It starts at 0.
+    /// Damage is an error of kind `InvalidData`. Blocks.
+    pub fn scrub(&self, cursor: u64) -> io::Result<u64> {
+        self.disk.as_ref().map_or(Ok(0), |disk| disk.scrub(cursor))
     }
 
     async fn read(&self, wanted: Range<u64>) -> io::Result<Vec<Entry>> {
@@ -134,7 +143,7 @@ impl RaftLogReader<Types> for Log {
     }
 
     async fn read_vote(&mut self) -> io::Result<Option<Vote>> {
-        Ok(self.state.lock().vote)
+        Ok(self.state.lock().summary.vote)
     }
 }
 
@@ -143,7 +152,7 @@ impl RaftLogStorage<Types> for Log {
 
     async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
         let state = self.state.lock();
-        Ok(LogState { last_purged_log_id: state.purged, last_log_id: state.last })
+        Ok(LogState { last_purged_log_id: state.summary.purged, last_log_id: state.summary.last })
     }
 
     async fn get_log_reader(&mut self) -> Self {
@@ -152,9 +161,9 @@ impl RaftLogStorage<Types> for Log {
 
     async fn save_vote(&mut self, vote: &Vote) -> io::Result<()> {
         if let Some(disk) = &self.disk {
-            disk.save_vote(*vote).await?;
+            disk.write_durably(Record::Vote(*vote)).await?;
         }
-        self.state.lock().vote = Some(*vote);
+        self.state.lock().summary.vote = Some(*vote);
         Ok(())
     }
 
@@ -169,14 +178,15 @@ impl RaftLogStorage<Types> for Log {
             for entry in &entries {
                 state.extent.push(entry.log_id.index, extent::weight(&entry.payload))?;
                 state.tail.push_back(entry.clone());
-                state.last = Some(entry.log_id);
+                state.summary.last = Some(entry.log_id);
             }
         }
         let Some(disk) = &self.disk else {
             flushed.io_completed(Ok(()));
             return Ok(());
         };
-        disk.append(entries, flushed).await?;
+        let records = entries.into_iter().map(Record::Entry).collect();
+        disk.write(records, |result| flushed.io_completed(result)).await?;
         let mut state = self.state.lock();
         let keep_from = state.extent.start_of_last(TAIL_BYTES);
         state.forget_tail_before(keep_from);
@@ -192,10 +202,12 @@ impl RaftLogStorage<Types> for Log {
             }
             while state.tail.pop_back_if(|entry| entry.log_id.index >= end).is_some() {}
             state.extent.truncate(end);
-            state.last = keep.max(state.purged);
+            state.summary.last = keep.max(state.summary.purged);
         }
+        // Durable at once: the store may be flushed with entries that replace these before the log
+        // is, and after a crash the two would contradict each other.
         match &self.disk {
-            Some(disk) => disk.truncate(end).await,
+            Some(disk) => disk.write_durably(Record::TruncateAfter(keep)).await,
             None => Ok(()),
         }
     }
@@ -205,11 +217,11 @@ impl RaftLogStorage<Types> for Log {
             let mut state = self.state.lock();
             state.forget_tail_before(upto.index + 1);
             state.extent.purge(upto.index + 1);
-            state.purged = state.purged.max(Some(upto));
-            state.last = state.last.max(state.purged);
+            state.summary.purged = state.summary.purged.max(Some(upto));
+            state.summary.last = state.summary.last.max(state.summary.purged);
         }
         match &self.disk {
-            Some(disk) => disk.purge(upto).await,
+            Some(disk) => disk.write_durably(Record::PurgeUpTo(upto)).await,
             None => Ok(()),
         }
     }

@@ -1,64 +1,71 @@
-//! Trestle's types inside raft-log's checksummed records.
+//! What the log's files hold: records of `length (4) | CRC-32 (4) | format (1) | postcard`.
+//!
+//! The CRC covers the record's offset in the log too, so a good record in the wrong place is no record.
 
-use std::fmt::Debug;
 use std::io;
+use std::ops::Range;
 
-use raft_log::codeq::{Decode, Encode};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use super::extent;
-use crate::raft::{Payload, Vote};
+use crate::raft::{Entry, LogId, Vote};
 
 const FORMAT: u8 = 1;
+const HEAD_BYTES: usize = 8;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Records;
+/// Stored by position: add variants at the end only.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Record {
+    /// Opens each segment, so that those before it can go.
+    Summary(Summary),
+    Entry(Entry),
+    Vote(Vote),
+    TruncateAfter(Option<LogId>),
+    PurgeUpTo(LogId),
+}
 
-impl raft_log::Types for Records {
-    /// Term and index.
-    type LogId = (u64, u64);
-    type LogPayload = Stored<Payload>;
-    type Vote = Stored<Vote>;
-    type Callback = OnSync;
-    type UserData = ();
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Summary {
+    pub vote: Option<Vote>,
+    pub purged: Option<LogId>,
+    pub last: Option<LogId>,
+}
 
-    fn log_index(&(_, index): &Self::LogId) -> u64 {
-        index
+fn checksum(offset: u64, body: &[u8]) -> [u8; 4] {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(&offset.to_be_bytes());
+    hasher.update(body);
+    hasher.finalize().to_be_bytes()
+}
+
+impl Record {
+    /// Adds it to `out`, which will lie at `out_offset`, and says where it will then be.
+    pub fn encode(&self, out: &mut Vec<u8>, out_offset: u64) -> io::Result<Range<u64>> {
+        let (start, offset) = (out.len(), out_offset + out.len() as u64);
+        out.extend([0; HEAD_BYTES]);
+        postcard::to_io(&(FORMAT, self), &mut *out).map_err(io::Error::other)?;
+        let (head, body) = out[start..].split_at_mut(HEAD_BYTES);
+        let length = u32::try_from(body.len()).map_err(io::Error::other)?;
+        head.copy_from_slice([length.to_be_bytes(), checksum(offset, body)].as_flattened());
+        Ok(offset..out_offset + out.len() as u64)
     }
 
-    fn payload_size(payload: &Self::LogPayload) -> u64 {
-        extent::weight(&payload.0)
+    pub fn decode(body: &[u8]) -> Option<Self> {
+        postcard::from_bytes(body.strip_prefix(&[FORMAT])?).ok()
     }
 }
 
-/// A value as `format (1) | length (4) | postcard`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd)]
-pub(super) struct Stored<T>(pub T);
-
-impl<T: Serialize> Encode for Stored<T> {
-    fn encode<W: io::Write>(&self, writer: W) -> io::Result<usize> {
-        (FORMAT, postcard::to_stdvec(&self.0).map_err(io::Error::other)?).encode(writer)
-    }
-}
-
-impl<T: DeserializeOwned> Decode for Stored<T> {
-    fn decode<R: io::Read>(reader: R) -> io::Result<Self> {
-        let invalid = |what: String| io::Error::new(io::ErrorKind::InvalidData, what);
-        match <(u8, Vec<u8>)>::decode(reader)? {
-            (FORMAT, bytes) => {
-                postcard::from_bytes(&bytes).map(Self).map_err(|error| invalid(error.to_string()))
-            }
-            (other, _) => Err(invalid(format!("a log record has the unknown format {other}"))),
-        }
-    }
-}
-
-/// Runs on raft-log's own thread, once a sync is done.
-pub(super) struct OnSync(pub Box<dyn FnOnce(io::Result<()>) + Send>);
-
-impl raft_log::Callback for OnSync {
-    fn send(self, result: io::Result<()>) {
-        (self.0)(result);
-    }
+/// The place and the body of each record in `bytes`, which lay at `offset`, up to the first bad one.
+pub(super) fn frames(
+    mut bytes: &[u8],
+    mut offset: u64,
+) -> impl Iterator<Item = (Range<u64>, &[u8])> {
+    std::iter::from_fn(move || {
+        let (length, rest) = bytes.split_first_chunk()?;
+        let (stated, rest) = rest.split_first_chunk()?;
+        let (body, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+        let place = offset..offset + (HEAD_BYTES + body.len()) as u64;
+        let is_good = !body.is_empty() && checksum(offset, body) == *stated;
+        (bytes, offset) = (rest, place.end);
+        is_good.then_some((place, body))
+    })
 }

@@ -11,18 +11,30 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::entry;
-use crate::log::{Log, mark};
+use crate::log::{Log, extent, mark, record};
 use crate::raft::{Entry, Vote, log_id};
 
 const SECTOR_BYTES: usize = 512;
 
-/// The mark and the chunks, by name.
+/// The mark and the segments, by name.
 type Image = BTreeMap<OsString, Vec<u8>>;
 
 fn image_of(folder: &Path) -> Image {
     let files = fs::read_dir(folder).unwrap().map(Result::unwrap);
-    let files = files.filter(|file| file.file_name() != "LOCK");
     files.map(|file| (file.file_name(), fs::read(file.path()).unwrap())).collect()
+}
+
+/// Without the zeros that a segment is padded with.
+fn records_in(folder: &Path) -> Image {
+    let mut image = image_of(folder);
+    for (name, bytes) in &mut image {
+        if let Some(start) = name.to_str().unwrap().strip_suffix(".wal") {
+            let start = start.parse().unwrap();
+            let end = record::frames(bytes, start).last().unwrap().0.end;
+            bytes.truncate(extent::distance(start, end));
+        }
+    }
+    image
 }
 
 /// The entries that a log opened from `image` holds. It must take more, and open again.
@@ -54,7 +66,7 @@ async fn append(log: &mut Log, term: u64, indexes: std::ops::Range<u64>) {
     }
 }
 
-/// A log of several chunks, with a vote and a truncation behind it, that ends at entry 79.
+/// A log of several segments, with a vote and a truncation behind it, that ends at entry 79.
 async fn written(folder: &Path) -> Log {
     let mut log = Log::create(folder).unwrap();
     append(&mut log, 1, 0..50).await;
@@ -68,7 +80,7 @@ async fn written(folder: &Path) -> Log {
 async fn whatever_becomes_of_unsynced_sectors_every_synced_entry_survives() {
     let folder = tempfile::tempdir().unwrap();
     let mut log = written(folder.path()).await;
-    let synced = image_of(folder.path());
+    let synced = records_in(folder.path());
     append(&mut log, 2, 80..110).await;
     let (entries, written) = (log.try_get_log_entries(..).await.unwrap(), image_of(folder.path()));
     let old_sectors: Vec<_> =
@@ -104,7 +116,7 @@ async fn whatever_becomes_of_unsynced_sectors_every_synced_entry_survives() {
 async fn any_damage_to_what_was_synced_is_noticed() {
     let folder = tempfile::tempdir().unwrap();
     drop(written(folder.path()).await);
-    let sound = image_of(folder.path());
+    let sound = records_in(folder.path());
     assert_eq!(recover(&sound).await.unwrap().len(), 80);
 
     for seed in 0..300 {
@@ -124,7 +136,7 @@ async fn any_damage_to_what_was_synced_is_noticed() {
 }
 
 #[tokio::test]
-async fn any_of_the_chunks_that_a_purge_removed_may_come_back() {
+async fn any_of_the_segments_that_a_purge_removed_may_come_back() {
     let folder = tempfile::tempdir().unwrap();
     let mut log = written(folder.path()).await;
     let before = image_of(folder.path());
@@ -141,5 +153,27 @@ async fn any_of_the_chunks_that_a_purge_removed_may_come_back() {
         let entries = recover(&image).await.unwrap();
         let indexes: Vec<_> = entries.iter().map(|entry| entry.log_id.index).collect();
         assert_eq!(indexes, (70..80).collect::<Vec<_>>(), "subset {subset:b}");
+    }
+}
+
+#[tokio::test]
+async fn a_scrub_goes_round_a_sound_log_and_stops_at_a_flipped_bit_in_any_segment() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = written(folder.path()).await;
+    let scrub_all = || {
+        let mut cursor = log.scrub(0)?;
+        while cursor != 0 {
+            cursor = log.scrub(cursor)?;
+        }
+        io::Result::Ok(())
+    };
+    for (name, mut bytes) in records_in(folder.path()) {
+        scrub_all().unwrap();
+        let (path, middle) = (folder.path().join(&name), bytes.len() / 2);
+        for is_damaged in [true, false] {
+            bytes[middle] ^= 1;
+            fs::write(&path, &bytes).unwrap();
+            assert_eq!(scrub_all().is_err(), is_damaged && name != mark::FILE_NAME, "{name:?}");
+        }
     }
 }
