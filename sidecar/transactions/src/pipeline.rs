@@ -17,8 +17,8 @@ use trestle_store::{Draft, Stamp};
 use crate::Error;
 use crate::transaction::Holdings;
 
-/// One entry is being replicated while the one before it is being applied. More would only make
-/// each entry smaller.
+/// Only a full entry is followed by another before it is applied. Otherwise the next would be half as
+/// large, and each entry costs every replica a sync and several wake-ups.
 const MAX_ENTRIES_IN_FLIGHT: usize = 2;
 const MAX_QUEUED_COMMITS: usize = 16_384;
 
@@ -82,12 +82,12 @@ async fn run(
     stamps: Arc<Stamps>,
     mut queue: mpsc::Receiver<(Decided, Reply)>,
 ) {
-    let mut in_flight = FuturesUnordered::new();
+    let (mut in_flight, mut most_in_flight) = (FuturesUnordered::new(), 1);
     loop {
         let first = tokio::select! {
             biased;
             Some(()) = in_flight.next() => continue,
-            Some(first) = queue.recv(), if in_flight.len() < MAX_ENTRIES_IN_FLIGHT => first,
+            Some(first) = queue.recv(), if in_flight.len() < most_in_flight => first,
             else => return,
         };
         // Lets the requests that have already arrived reach the queue.
@@ -105,6 +105,7 @@ async fn run(
             next = if size_bytes < MAX_BATCH_BYTES { queue.try_recv().ok() } else { None };
         }
 
+        most_in_flight = if size_bytes < MAX_BATCH_BYTES { 1 } else { MAX_ENTRIES_IN_FLIGHT };
         let applied = node.propose(term, batch.into()).await;
         in_flight.push(async move {
             let outcome = applied.await.map_err(|error| match error {
