@@ -84,10 +84,18 @@ def flip(path, offset, random):
     return f"{path.name} at {offset}"
 
 
+def records_of(segment):
+    """Without the zeros that the log fills its file with ahead of time."""
+    end = 0
+    while length := int.from_bytes(segment[end : end + 4]):
+        end += 8 + length
+    return segment[:end]
+
+
 def flip_anywhere(path, random):
     """In a page that was ever written, and half of the time near its start, where its structure
     is. The first page counts for many."""
-    content = path.read_bytes()
+    content = records_of(path.read_bytes()) if path.suffix == ".wal" else path.read_bytes()
     pages = [at for at in range(0, len(content), PAGE) if any(content[at : at + PAGE])] or [0]
     page = random.choice([0] * (len(pages) // 8) + pages)
     reach = min(random.choice([PAGE, PAGE, 320, 64]), len(content) - page)

@@ -113,7 +113,7 @@ def test_a_lone_replica_serves_what_was_written_or_names_the_damage(alone, folde
     kinds = list(files_by_kind(alone.folder / "0"))
     outcomes = each(trial, [[it] for it in kinds + ["state.redb"] * 4] * 5 * rounds, folder, seed)
     # Every bit of these counts.
-    assert not any(outcomes[kind, "harmless"] for kind in ["r-N.wal", "synced"])
+    assert not any(outcomes[kind, "harmless"] for kind in ["N.wal", "synced"])
 
 
 def test_a_clean_stop_does_not_vouch_for_what_was_flipped_before_it(alone, folder, seed, rounds):
@@ -147,7 +147,7 @@ def test_a_replica_that_was_damaged_while_down_is_rebuilt(originals, ending, fol
                     lambda: is_served(original, partition, victim) and identity(partition, victim),
                 )
                 if not partition.set_aside(victim):
-                    assert kind not in ["a row", "r-N.wal", "synced"]
+                    assert kind not in ["a row", "N.wal", "synced"]
                     assert serving == original.identities[victim]
                     return kind, "harmless"
                 assert_rebuilt(original, partition, victim)

@@ -19,7 +19,7 @@ from workload import Workload
 BOTH = {
     "founding": (8, ["+identity.json"]),
     "writing": (4, [".wal"]),
-    "purge": (6, ["state.redb", "+r-N.wal", "-r-N.wal"]),
+    "purge": (6, ["state.redb", "+N.wal", "-N.wal"]),
     "shutdown": (4, ["state.redb"]),
     "restart": (4, ["state.redb"]),
 }
