@@ -23,6 +23,18 @@ impl KeyRing {
         &self.keys[name as usize]
     }
 
+    /// Tells a key from the earlier ones of its name, and gives nothing of it away.
+    pub fn mark(&self, name: KeyName) -> String {
+        let since = self.replaced[name as usize].map(|at| format!("@{at}"));
+        format!("{}{}", name.as_str(), since.unwrap_or_default())
+    }
+
+    /// The mark for pods that start now. They get the held key, so while that is none of the ring's,
+    /// the `running` mark stays.
+    pub fn mark_of_pods(&self, held: Option<KeyName>, running: Option<&str>) -> Option<String> {
+        held.map(|held| self.mark(held)).or_else(|| running.map(Into::into))
+    }
+
     /// A user's two keys may be the same, and then it is the active one.
     pub fn name_of(&self, key: &str, spec: &Keys) -> Option<KeyName> {
         [spec.active, spec.active.other()].into_iter().find(|&name| self.key(name) == key)
@@ -113,6 +125,16 @@ mod tests {
         assert_eq!(ring.carried(&spec(Key1, 1), Some(Key2), NOW), Key2);
         assert!(after(&ring, &spec(Key1, 2), Key2).is_none());
         assert_eq!(ring.carried(&spec(Key1, 1), Some(Key2), NOW + TIME_TO_SPREAD), Key1);
+    }
+
+    #[test]
+    fn pods_are_marked_with_a_replaced_key_only_once_it_is_held() {
+        let ring = key_ring(["one", "two"]);
+        assert_eq!(ring.mark_of_pods(Some(Key1), None).unwrap(), "key1");
+        let ring = ring.holding(["three".into(), "four".into()], NOW);
+        let mark = |held| ring.mark_of_pods(ring.name_of(held, &spec(Key1, 0)), Some("key1"));
+        assert_eq!(mark("one").unwrap(), "key1");
+        assert_eq!(mark("three").unwrap(), format!("key1@{NOW}"));
     }
 
     #[test]

@@ -24,6 +24,15 @@ impl Mounted {
         Self { leaf, trusted, changing_since: None }
     }
 
+    /// A stage begins anew for as long as applications have been `handed_out` other authorities.
+    pub fn waiting_for(self, handed_out: Option<&str>, now: Timestamp) -> Self {
+        let is_behind = handed_out.is_some_and(|theirs| theirs != self.trusted);
+        Self {
+            changing_since: self.changing_since.map(|at| if is_behind { now } else { at }),
+            ..self
+        }
+    }
+
     /// The stage on the way from this to `goal` that is due now.
     pub fn towards(self, goal: Self, now: Timestamp) -> Self {
         let stage = |leaf, trusted| Self { leaf, trusted, changing_since: Some(now) };
@@ -92,6 +101,22 @@ mod tests {
             assert!(at_once.iter().all(|one| at_once.iter().all(|other| trusts(one, other))));
         }
         assert!(is_same(&by_minute[5], &goal));
+    }
+
+    #[test]
+    fn the_overlap_counts_from_when_applications_get_the_new_authority() {
+        let [old, goal] = [(); 2].map(|()| issued_by(&authority()));
+        let both = old.clone().towards(goal.clone(), NOW);
+        let pass = |from: &Mounted, handed_out: &Mounted, now| {
+            from.clone().waiting_for(Some(&handed_out.trusted), now).towards(goal.clone(), now)
+        };
+        let late = NOW + SignedDuration::from_hours(1);
+        let waiting = pass(&both, &old, late);
+        assert_eq!(waiting.leaf.certificate, old.leaf.certificate);
+        assert!(is_same(&pass(&waiting, &both, late + TIME_TO_SPREAD / 2), &waiting));
+        let moved = pass(&waiting, &both, late + TIME_TO_SPREAD);
+        assert_eq!(moved.leaf.certificate, goal.leaf.certificate);
+        assert!(is_same(&pass(&goal, &old, late), &goal));
     }
 
     #[test]

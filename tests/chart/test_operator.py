@@ -1,5 +1,6 @@
 """The operator's process: leadership, probes, logs, and one-namespace mode."""
 
+import base64
 import json
 import time
 
@@ -169,9 +170,11 @@ def test_the_pod_template_of_an_earlier_version_stays_until_the_spec_asks_for_ne
 
     # Leaves what a version would have left that gave its replicas another argument.
     now, earlier = "--drain-seconds=5", "--drain-seconds=4"
-    for kind, name in [("configmap", "old-p0-template"), ("statefulset", "old-p0")]:
-        edited = json.dumps(plane.get("default", kind, name)).replace(now, earlier)
-        plane.kubectl("replace", "-f-", stdin=json.loads(edited))
+    record = plane.get("default", "secret", "old-p0-template")
+    recorded = base64.b64decode(record["data"]["template.json"]).decode().replace(now, earlier)
+    record["data"]["template.json"] = base64.b64encode(recorded.encode()).decode()
+    for edited in [record, json.loads(json.dumps(stateful_set()).replace(now, earlier))]:
+        plane.kubectl("replace", "-f-", stdin=edited)
     template = stateful_set()["spec"]["template"]
 
     start("second")
@@ -184,6 +187,37 @@ def test_the_pod_template_of_an_earlier_version_stays_until_the_spec_asks_for_ne
 
     after(pod={"annotations": {"restarted": "once"}})
     assert now in arguments()
+
+
+def test_a_pass_that_stops_short_leaves_the_disruption_budget_open(plane, start):
+    def allowed():
+        budget = plane.get("default", "pdb", "stuck-p0")
+        return budget and budget["spec"]["maxUnavailable"]
+
+    def stop_at(reason, **spec):
+        change(plane, "stuck", **spec)
+        until(f"it is {reason}", lambda: any(is_about(it, reason) for it in operator.metrics()))
+
+    def is_about(series, reason):
+        return 'name="stuck"' in series and f'reason="{reason}"' in series
+
+    def close():
+        patch = json.dumps({"spec": {"maxUnavailable": 0}})
+        plane.kubectl("patch", "pdb", "stuck-p0", "--type=merge", "--patch", patch)
+
+    operator = start("first")
+    plane.add_account("default", "stuck")
+    until("it has a status", lambda: plane.has_status("default", "stuck"))
+
+    stop_at("SecretMissing", keys={"secretName": "absent"})
+    close()
+    until("it is open again", lambda: allowed() == 1)
+    plane.kubectl("delete", "pdb", "stuck-p0")
+    until("it is made again", lambda: allowed() == 1)
+
+    stop_at("Paused", paused=True)
+    close()
+    until("it is open again", lambda: allowed() == 1)
 
 
 def test_failed_passes_and_watches_are_counted(plane, start):

@@ -64,9 +64,16 @@ class Account:
             time.sleep(0.25)
         return condition
 
+    def raised(self):
+        return self.namespace.list("events", f"--field-selector=involvedObject.name={self.name}")
+
     def events(self):
-        events = self.namespace.list("events", f"--field-selector=involvedObject.name={self.name}")
-        return {(event["type"], event["reason"]) for event in events}
+        return {(event["type"], event["reason"]) for event in self.raised()}
+
+    def times_raised(self, reason):
+        """A repeat is no new event, but a higher count in the earlier one."""
+        events = [event for event in self.raised() if event["reason"] == reason]
+        return sum(event.get("series", {}).get("count", 1) for event in events)
 
     def pods(self):
         return {pod["metadata"]["name"]: pod for pod in self.namespace.list("pods", self.selector)}
@@ -83,10 +90,9 @@ class Account:
 
     def steps(self):
         """The operator's hand-overs and replacements, in order, each with the pod that it left."""
-        events = self.namespace.list("events", f"--field-selector=involvedObject.name={self.name}")
         return [
             (event["reason"], event["related"]["name"])
-            for event in sorted(events, key=lambda event: event["eventTime"] or "")
+            for event in sorted(self.raised(), key=lambda event: event["eventTime"] or "")
             if event["reason"] in {"HandingOver", "MovingPrimary", "ReplacingPod"}
             for _ in range(event.get("series", {}).get("count", 1))
         ]

@@ -129,6 +129,7 @@ def test_new_certificates_and_a_new_key(fleet, operator_namespace):
 
     told = namespace.describe(lines=-1) + operator_namespace.describe(lines=-1)
     told += json.dumps(namespace.list("trestle,statefulsets,pods,configmaps,events"))
+    told += json.dumps([namespace.secret(f"{it.name}-p0-template") for it in fleet])
     assert "KeyReplaced: " in told
     assert not [secret for secret in old_secrets | secrets_of(namespace) if secret in told]
 
@@ -136,7 +137,7 @@ def test_new_certificates_and_a_new_key(fleet, operator_namespace):
 def test_a_new_peer_authority(fleet):
     account = fleet[1]
     namespace, processes = account.namespace, account.processes()
-    old = namespace.secret("volatile-peer-tls")
+    old, outages = namespace.secret("volatile-peer-tls"), account.times_raised("NoQuorum")
 
     def mounted():
         return namespace.secret("volatile-peer-tls")
@@ -182,7 +183,7 @@ def test_a_new_peer_authority(fleet):
         assert is_every_call_answered()
 
     assert account.processes() == processes
-    assert ("Warning", "NoQuorum") not in account.events()
+    assert account.times_raised("NoQuorum") == outages
 
 
 def test_a_node_drain_and_what_it_leaves(fleet):

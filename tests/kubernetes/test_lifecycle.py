@@ -22,13 +22,14 @@ def test_a_settled_account_causes_no_writes_even_across_an_operator_upgrade(orde
     def writes():
         applies = requests_served("APPLY", KINDS.replace(",", "|"))
         stored = orders.namespace.list("secrets,configmaps", orders.selector)
-        return applies, [item["metadata"]["resourceVersion"] for item in stored], orders.events()
+        versions = {it["metadata"]["name"]: it["metadata"]["resourceVersion"] for it in stored}
+        return applies, versions, orders.events()
 
     def passes():
         return requests_served("GET", "poddisruptionbudgets")
 
     before, processes = writes(), orders.processes()
-    assert before[0] > 0
+    assert before[0] > 0 and "orders-p0-template" in before[1]
     # Helm's own apply of the operator's disruption budget would be counted.
     cluster.install_chart("--set", "image.pullPolicy=Never", "--server-side=false")
     goal = passes() + 3

@@ -31,16 +31,24 @@ pub enum IfMissing {
 }
 
 impl Pass<'_> {
-    /// `if_missing` is for the Secrets whose contents applications hold.
-    pub(super) async fn credentials(&self, if_missing: IfMissing) -> Result<Credentials, Error> {
+    /// `if_missing` is for the Secrets whose contents applications hold, and `handed_out` is the
+    /// `ca.crt` of the connection Secret.
+    pub(super) async fn credentials(
+        &self,
+        if_missing: IfMissing,
+        handed_out: Option<&str>,
+    ) -> Result<Credentials, Error> {
         let (owner, tls) = (self.objects.owner, &self.spec.tls);
         let own_ca = self.authority(owner.kept(owner.server_ca_secret()), if_missing).await?;
         let (server_ca, rejection) = if let Some(name) = &tls.secret_name {
-            self.copy_certificate(name, &own_ca).await?
+            self.copy_certificate(name, &own_ca, handed_out).await?
         } else if tls.enabled {
             let domain = &self.context.settings.cluster_domain;
             let subject = Subject::server(objects::server_names(owner, tls, domain));
-            (self.leaf(owner.server_tls_secret(), &own_ca, &subject).await?.trusted, None)
+            (
+                self.leaf(owner.server_tls_secret(), &own_ca, &subject, handed_out).await?.trusted,
+                None,
+            )
         } else {
             (own_ca.certificate().into(), None)
         };
@@ -48,7 +56,7 @@ impl Pass<'_> {
         // Not kept, so that the new pods of a resource made again cannot join its dying ones.
         let peer_ca = owner.owned(owner.peer_ca_secret());
         let peer_ca = self.authority(peer_ca, IfMissing::Generate).await?;
-        let peer = self.leaf(owner.peer_tls_secret(), &peer_ca, &Subject::peer()).await?;
+        let peer = self.leaf(owner.peer_tls_secret(), &peer_ca, &Subject::peer(), None).await?;
         Ok(Credentials { server_ca, peers: client_with(&peer)?, rejection })
     }
 
@@ -58,6 +66,7 @@ impl Pass<'_> {
         &self,
         name: &str,
         own_ca: &Authority,
+        handed_out: Option<&str>,
     ) -> Result<(String, Option<Notice>), Error> {
         let (owner, given) = (self.objects.owner, self.users_secret(name).await?);
         let trusted = [own_ca.certificate(), objects::ca_in(&given).unwrap_or_default()].concat();
@@ -68,7 +77,8 @@ impl Pass<'_> {
         let existing = self.objects.get::<Secret>(&owner.server_tls_secret()).await?;
         let host = owner.host(&owner.store_service(), &self.context.settings.cluster_domain);
         let Some(flaw) = flaw_in(&goal.leaf.certificate, &host, self.now) else {
-            let mounted = self.mount(owner.server_tls_secret(), existing.as_ref(), goal).await?;
+            let mounted =
+                self.mount(owner.server_tls_secret(), existing.as_ref(), goal, handed_out).await?;
             return Ok((mounted.trusted, None));
         };
         let unfit = Error::UnfitCertificate { name: name.into(), flaw };
@@ -133,12 +143,14 @@ impl Pass<'_> {
         name: String,
         ca: &Authority,
         subject: &Subject,
+        handed_out: Option<&str>,
     ) -> Result<Mounted, Error> {
         let existing = self.objects.get::<Secret>(&name).await?;
         let current = (existing.as_ref().and_then(objects::identity_in))
             .filter(|leaf| ca.is_current(leaf, subject, self.now));
         let leaf = current.map_or_else(|| ca.issue(subject, self.now), Ok)?;
-        self.mount(name, existing.as_ref(), Mounted::settled(leaf, ca.certificate().into())).await
+        let goal = Mounted::settled(leaf, ca.certificate().into());
+        self.mount(name, existing.as_ref(), goal, handed_out).await
     }
 
     /// Replicas notice a change in their mounted Secret, so a renewal restarts nothing.
@@ -147,11 +159,12 @@ impl Pass<'_> {
         name: String,
         existing: Option<&Secret>,
         goal: Mounted,
+        handed_out: Option<&str>,
     ) -> Result<Mounted, Error> {
         let earlier = existing.and_then(objects::mounted_in).filter(|it| client_with(it).is_ok());
         let served = earlier.as_ref().map(|earlier| earlier.leaf.certificate.clone());
         let mounted = match earlier {
-            Some(earlier) => earlier.towards(goal, self.now),
+            Some(earlier) => earlier.waiting_for(handed_out, self.now).towards(goal, self.now),
             None => goal,
         };
         let secret = objects::leaf_secret(self.objects.owner.owned(name.clone()), &mounted);

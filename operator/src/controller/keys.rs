@@ -19,6 +19,21 @@ pub struct StoredKeys {
     pub held: Option<KeyName>,
 }
 
+impl StoredKeys {
+    /// Whether the connection Secret had a key that has been replaced.
+    pub fn is_held_key_dead(&self) -> bool {
+        self.connection.is_some() && self.held.is_none()
+    }
+
+    /// `running` is the StatefulSet's mark, and `next` the key that the connection Secret is to get.
+    pub fn mark_of_pods(&self, running: Option<&str>, next: KeyName) -> String {
+        self.ring.mark_of_pods(self.held, running).unwrap_or_else(|| {
+            // Pods that may start with a dead key must not pass for having its successor.
+            if self.is_held_key_dead() { next.as_str().into() } else { self.ring.mark(next) }
+        })
+    }
+}
+
 impl Pass<'_> {
     /// The user's keys are copied, so a change of source restarts nothing and a bad key reaches no
     /// replica.

@@ -48,14 +48,27 @@ pub struct Outcome {
     pub incumbent: Option<Incumbent>,
 }
 
+/// A pass that ended early.
+pub struct Stopped {
+    pub error: Error,
+    /// The budget is then as the planner wants it.
+    pub is_in_step: bool,
+}
+
+impl From<Error> for Stopped {
+    fn from(error: Error) -> Self {
+        Self { error, is_in_step: false }
+    }
+}
+
 impl Pass<'_> {
-    pub async fn run(&self, name: PartitionName<'_>) -> Result<Outcome, Error> {
+    pub async fn run(&self, name: PartitionName<'_>) -> Result<Outcome, Stopped> {
         let (owner, spec, settings) = (self.objects.owner, self.spec, &self.context.settings);
         // First, so that no obstacle or pause leaves data to be deleted that is now to be kept.
         let mut claims = self.claims(name).await?;
         self.follow_deletion_policy(&mut claims).await?;
         if spec.paused {
-            return Err(Error::Paused);
+            return Err(Error::Paused.into());
         }
 
         let entrances = self.entrances().await?;
@@ -71,10 +84,12 @@ impl Pass<'_> {
         let keys = self.keys(if_missing).await?;
         let key = keys.ring.carried(&spec.keys, keys.held, self.now);
         let Credentials { server_ca, peers, rejection: unfit } =
-            self.credentials(if_missing).await?;
+            self.credentials(if_missing, keys.connection.as_ref().and_then(objects::ca_in)).await?;
         // A pod that is marked with a key must not start before the connection Secret has that one.
         let key_of_pods = keys.held.or(existing.as_ref().and_then(objects::key_of)).unwrap_or(key);
-        let applied = self.apply_set(name, existing.as_ref(), key_of_pods).await;
+        let running_mark = existing.as_ref().and_then(objects::key_mark_of);
+        let key_mark = keys.mark_of_pods(running_mark, key);
+        let applied = self.apply_set(name, existing.as_ref(), &key_mark).await;
         let (set, mut rejection) = match (applied, existing) {
             // A slip in a template must not stop the care of the pods that run.
             (Err(error @ (Error::Template(_) | Error::Refused(_))), Some(running)) => {
@@ -109,9 +124,6 @@ impl Pass<'_> {
             now: self.now,
         };
 
-        let wanted = objects::disruption_budget(name, partition.needs_closed_budget());
-        self.objects.apply_over(budget.as_ref(), &wanted).await?;
-
         // No sooner, so that no application writes under a founding that may yet be given up.
         if is_established {
             // Before the Secret, so that an application's first write is already versioned.
@@ -120,9 +132,10 @@ impl Pass<'_> {
             let secret =
                 objects::connection_secret(owner, spec, settings, keys.ring.key(key), &server_ca);
             self.objects.apply_over(keys.connection.as_ref(), &secret).await?;
-            if owner.has_application() && keys.ring.key(key_of_pods) != keys.ring.key(key) {
+            let is_other_key = keys.ring.key(key_of_pods) != keys.ring.key(key);
+            if owner.has_application() && (is_other_key || keys.is_held_key_dead()) {
                 // Only a pass that finds the key in the Secret gives it to the pods.
-                return Err(Error::Raced);
+                return Err(Error::Raced.into());
             }
             let is_rolled_out = is_set_current && partition.are_all_current();
             let pending = self.retire_key(&keys, owner.has_application() && !is_rolled_out).await?;
@@ -132,11 +145,14 @@ impl Pass<'_> {
         if let Some(entrances) = entrances {
             self.route(entrances, name, &set, &partition, &pods).await?;
         }
+        // Last before the step, so that no obstacle has it closed and reopened by every pass.
+        let wanted = objects::disruption_budget(name, partition.needs_closed_budget());
+        self.objects.apply_over(budget.as_ref(), &wanted).await?;
         if let Some(step) = partition.next_step() {
             let (set, record, claims, pods) = (&set, stored.as_ref(), &claims, &pods);
             match self.take(step, Observed { name, set, record, claims, pods }).await {
                 Err(refusal @ Error::NotEvicted { .. }) => rejection = refusal.obstacle(),
-                outcome => outcome?,
+                outcome => outcome.map_err(|error| Stopped { error, is_in_step: true })?,
             }
         }
 
@@ -147,6 +163,18 @@ impl Pass<'_> {
         });
         let image = objects::image_of(&set).map(Into::into);
         Ok(Outcome { partition, image, rejection, incumbent })
+    }
+
+    /// For a pass that stopped before its step: a closed budget would hold up every drain until the
+    /// obstacle is gone, and a missing one would hold up none.
+    pub async fn reopen_budget(&self, name: PartitionName<'_>) -> Result<(), Error> {
+        let budget = self.objects.get::<PodDisruptionBudget>(&name.stateful_set()).await?;
+        let has_run = self.status.image.is_some();
+        if budget.as_ref().is_some_and(objects::allows_none) || (has_run && !self.spec.paused) {
+            let open = objects::disruption_budget(name, false);
+            self.objects.apply_over(budget.as_ref(), &open).await?;
+        }
+        Ok(())
     }
 
     async fn apply_network_policy(&self, name: PartitionName<'_>) -> Result<(), Error> {

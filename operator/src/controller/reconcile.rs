@@ -13,7 +13,7 @@ use serde_json::json;
 use super::elections::Elections;
 use super::error::Error;
 use super::owned::OwnedObjects;
-use super::pass::{Outcome, Pass};
+use super::pass::{Outcome, Pass, Stopped};
 use super::{Context, Watched};
 use crate::crd::{ACCEPT_DATA_LOSS, Kind, Status};
 use crate::owner::{OPERATOR, Owner};
@@ -62,7 +62,13 @@ pub async fn reconcile<K: Kind>(
                 pause_after(&partition).min(longest),
             )
         }
-        Err(error) => (report.stopped(&error.obstacle().ok_or(error)?), WHILE_STUCK),
+        Err(Stopped { error, is_in_step }) => {
+            let obstacle = error.obstacle().ok_or(error)?;
+            if !is_in_step && let Err(error) = pass.reopen_budget(name).await {
+                tracing::warn!("cannot reopen the disruption budget: {error}");
+            }
+            (report.stopped(&obstacle), WHILE_STUCK)
+        }
     };
 
     pass.measure_certificates().await;

@@ -43,6 +43,7 @@ pub fn application_pod(
     settings: &Settings,
     image: Image,
     template: &Template,
+    key_mark: &str,
 ) -> PodTemplateSpec {
     let Template { mut metadata, mut spec } = placed(partition, template);
     let (replica, mut volumes) = replica(partition, account, settings, image);
@@ -63,16 +64,20 @@ pub fn application_pod(
 
     // True from the start, so that pods made while the operator is away take requests too.
     metadata.labels.get_or_insert_default().insert(SERVING_LABEL.into(), true.to_string());
-    // A variable is read once, so only new pods bring the application to the other key.
-    let key = account.keys.active.as_str();
-    metadata.annotations.get_or_insert_default().insert(KEY_ANNOTATION.into(), key.into());
+    // A variable is read once, so only new pods bring the application to another key.
+    metadata.annotations.get_or_insert_default().insert(KEY_ANNOTATION.into(), key_mark.into());
     PodTemplateSpec { metadata: Some(metadata), spec: Some(spec) }
 }
 
-/// The key that the applications in the current pods of `set` have.
-pub fn key_of(set: &StatefulSet) -> Option<KeyName> {
+/// The mark of the key that the applications in the current pods of `set` have.
+pub fn key_mark_of(set: &StatefulSet) -> Option<&str> {
     let annotations = set.spec.as_ref()?.template.metadata.as_ref()?.annotations.as_ref()?;
-    let named = annotations.get(KEY_ANNOTATION)?;
+    annotations.get(KEY_ANNOTATION).map(String::as_str)
+}
+
+/// The name of that key.
+pub fn key_of(set: &StatefulSet) -> Option<KeyName> {
+    let named = key_mark_of(set)?.split('@').next()?;
     KeyName::BOTH.into_iter().find(|key| key.as_str() == named)
 }
 

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::Settings;
-use crate::fixtures::{service_owner, settings, spec};
+use crate::crd::KeyName;
+use crate::fixtures::{NOW, key_ring, service_owner, settings, spec};
 use crate::template::Template;
 
 fn web() -> Value {
@@ -24,7 +25,7 @@ fn set_under(
 ) -> StatefulSet {
     let owner = service_owner();
     let template = Template::read(template, &owner).unwrap();
-    stateful_set(owner.partition(0), &spec(fields), &template, settings, existing)
+    stateful_set(owner.partition(0), &spec(fields), &template, "key1", settings, existing)
 }
 
 fn set(template: &Value) -> StatefulSet {
@@ -84,6 +85,22 @@ fn init_containers_start_after_the_replica_and_can_use_it() {
     assert_eq!(names(&containers), ["trestle", "migrate"]);
     assert_eq!(names(&containers[1]["env"]).len(), APPLICATION_VARIABLES.len());
     assert_eq!(names(&containers[1]["volumeMounts"]), ["trestle-ca"]);
+}
+
+#[test]
+fn a_new_value_under_the_same_key_name_makes_new_pods() {
+    let (owner, spec, web) = (service_owner(), spec(json!({})), web());
+    let template = Template::read(&web, &owner).unwrap();
+    let marked = |keys: [&str; 2]| {
+        let mark = key_ring(["one", "two"]).holding(keys.map(Into::into), NOW).mark(KeyName::Key2);
+        let set = stateful_set(owner.partition(0), &spec, &template, &mark, &settings(), None);
+        assert_eq!((key_of(&set), key_mark_of(&set)), (Some(KeyName::Key2), Some(&*mark)));
+        (pod(&set), pod_settings(&set, &spec, Some(&web), &mark, &settings()))
+    };
+    let (before, replaced) = (marked(["one", "two"]), marked(["one", "new"]));
+    assert_eq!(marked(["new", "two"]), before);
+    assert_ne!(replaced.0, before.0);
+    assert_ne!(replaced.1, before.1);
 }
 
 #[test]

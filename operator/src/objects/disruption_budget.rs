@@ -21,9 +21,14 @@ pub fn disruption_budget(partition: PartitionName, is_closed: bool) -> PodDisrup
     }
 }
 
+/// By its spec, which Kubernetes may not have seen yet.
+pub fn allows_none(budget: &PodDisruptionBudget) -> bool {
+    budget.spec.as_ref().is_some_and(|spec| spec.max_unavailable == Some(IntOrString::Int(0)))
+}
+
 /// By its status, which is what an eviction is judged by.
 pub fn is_closed(budget: &PodDisruptionBudget) -> bool {
-    budget.spec.as_ref().is_some_and(|spec| spec.max_unavailable == Some(IntOrString::Int(0)))
+    allows_none(budget)
         && budget
             .status
             .as_ref()

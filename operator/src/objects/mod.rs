@@ -17,10 +17,12 @@ mod template_record;
 #[cfg(test)]
 mod tests;
 
-pub use application_pod::{APPLICATION_VARIABLES, SIDECAR_PORTS, key_of, readiness_lag};
+pub use application_pod::{
+    APPLICATION_VARIABLES, SIDECAR_PORTS, key_mark_of, key_of, readiness_lag,
+};
 pub use application_services::{application_service, primary_service};
 pub use connection::{account_key_in, connection_secret};
-pub use disruption_budget::{disruption_budget, is_closed};
+pub use disruption_budget::{allows_none, disruption_budget, is_closed};
 pub use founding_record::{founding_record, record_in};
 pub use network_policy::network_policy;
 pub use pod::{CONTAINER, PEER_PORT};

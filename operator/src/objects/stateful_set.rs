@@ -23,6 +23,7 @@ pub fn stateful_set(
     partition: PartitionName,
     spec: &TableAccountSpec,
     template: &Template,
+    key_mark: &str,
     settings: &Settings,
     existing: Option<&StatefulSet>,
 ) -> StatefulSet {
@@ -52,7 +53,7 @@ pub fn stateful_set(
                 rolling_update: None,
             }),
             template: if partition.owner.has_application() {
-                application_pod(partition, spec, settings, image, template)
+                application_pod(partition, spec, settings, image, template, key_mark)
             } else {
                 pod_template(partition, spec, settings, image, template)
             },

@@ -28,7 +28,7 @@ fn readable(mut secret: Secret) -> String {
 fn set(fields: Value, existing: Option<&StatefulSet>) -> StatefulSet {
     let spec = spec(fields);
     let options = Template::of_options(&spec.pod.clone().unwrap_or_default()).unwrap();
-    stateful_set(owner().partition(0), &spec, &options, &settings(), existing)
+    stateful_set(owner().partition(0), &spec, &options, "key1", &settings(), existing)
 }
 
 fn container(set: &StatefulSet) -> Value {
@@ -132,7 +132,8 @@ fn only_the_spec_changes_the_image_of_running_replicas() {
     let upgraded =
         Settings { image: "new".into(), image_pull_policy: "Never".into(), ..settings() };
     let (spec, options) = (spec(json!({})), Template::default());
-    let after = stateful_set(owner().partition(0), &spec, &options, &upgraded, Some(&running));
+    let after =
+        stateful_set(owner().partition(0), &spec, &options, "key1", &upgraded, Some(&running));
     assert_eq!(after, running);
     assert_eq!(container(&set(json!({"image": "chosen"}), Some(&running)))["image"], "chosen");
 }
@@ -181,7 +182,7 @@ fn a_budget_is_closed_only_once_kubernetes_has_seen_that() {
 }
 
 fn settings_of(fields: &Value) -> String {
-    pod_settings(&set(fields.clone(), None), &spec(fields.clone()), None, &settings())
+    pod_settings(&set(fields.clone(), None), &spec(fields.clone()), None, "key1", &settings())
 }
 
 #[test]
@@ -189,7 +190,7 @@ fn the_template_of_an_earlier_operator_stays_until_the_settings_change() {
     let mut earlier = json!(set(json!({}), None));
     earlier["spec"]["template"]["spec"]["containers"][0]["args"] = json!(["--as-it-once-was"]);
     let earlier: StatefulSet = serde_json::from_value(earlier).unwrap();
-    let record = template_record(owner().partition(0), &earlier, settings_of(&json!({})));
+    let record = template_record(owner().partition(0), &earlier, &settings_of(&json!({})));
     let after = |fields: &Value| {
         let mut wanted = set(fields.clone(), Some(&earlier));
         keep_template(&mut wanted, Some(&record), &settings_of(fields));
@@ -214,14 +215,20 @@ fn the_template_of_an_earlier_operator_stays_until_the_settings_change() {
 /// If this fails, an upgrade of the operator would replace every pod.
 #[test]
 fn the_digest_of_the_settings_never_changes() {
-    let of_application = |fields| {
+    let of_application = |key_mark| {
         let template = json!({"spec": {"containers": [{"name": "web"}]}});
-        pod_settings(&set(json!({}), None), &spec(fields), Some(&template), &settings())
+        pod_settings(
+            &set(json!({}), None),
+            &spec(json!({})),
+            Some(&template),
+            key_mark,
+            &settings(),
+        )
     };
     assert_snapshot!(yaml(&[
         settings_of(&json!({})),
         settings_of(&json!({"resources": {"limits": {"cpu": 1}}, "pod": {"labels": {"a": "b"}}})),
-        of_application(json!({})),
-        of_application(json!({"keys": {"active": "key2"}})),
+        of_application("key1"),
+        of_application("key2"),
     ]));
 }
