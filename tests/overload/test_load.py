@@ -1,6 +1,7 @@
 """Far more requests at once than a replica has room for."""
 
 import json
+import time
 
 import pytest
 
@@ -30,17 +31,21 @@ def by_outcome(crowd):
 
 def test_9000_clients_that_pipeline_are_each_served_or_refused(server, replicas):
     token, entity = sas(), json.dumps({"Text": "x" * 200}).encode()
+    stalled = set()
     with Crowd() as crowd:
         for i in range(9000):
+            began = time.monotonic()
             caller = crowd.connect(replicas[i % 3].port.number)
             keys = [f"{i}-{j}" for j in range(4)]
             caller.ask(*(put(it, entity) if i % 2 else upsert(it, entity, token) for it in keys))
             caller.send()
+            if time.monotonic() - began > 0.5:
+                stalled.add(i)
         outcomes = crowd.run().outcomes()
         written, refused = by_outcome(crowd)
     # This process can stall between connecting and sending, and a crowded port does not wait.
     dropped = [i for i, caller in enumerate(crowd) if not caller.answers]
-    assert outcomes.pop("closed", 0) == len(dropped) < 10
+    assert outcomes.pop("closed", 0) == len(dropped) and stalled >= set(dropped)
     refused |= {f"{i}-0" for i in dropped}
     assert outcomes["204"] > 0 and set(outcomes) <= {"204", OVERLOADED, BUSY}
     stored = {key.decode() for key in replicas[1].keys("orders")}

@@ -21,6 +21,8 @@ const SEAT_BYTES: usize = 32 << 10;
 /// The steps of a handshake and a first request, and the time for each when the room is short.
 const STRANGER_STEPS: usize = 4;
 const STRANGER_STEP_TIME: Duration = Duration::from_millis(500);
+/// More reads than any handshake and head take.
+const MAX_STRANGER_READS: usize = 16;
 const VACANCY_PAUSE: Duration = Duration::from_millis(5);
 const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -67,6 +69,8 @@ pub struct Seat {
     /// Changes only under that lock.
     is_known: AtomicBool,
     stranger_reads: AtomicUsize,
+    /// Whether a stranger may have sent more than has been read.
+    is_ahead: AtomicBool,
     /// Requests that were admitted, and streams.
     requests: Activity,
     /// Large answers that its reader has yet to take.
@@ -113,6 +117,7 @@ impl Seats {
             bytes: SEAT_BYTES.into(),
             is_known: false.into(),
             stranger_reads: 0.into(),
+            is_ahead: false.into(),
             requests: Activity::default(),
             answers: Activity::default(),
             unanswered_bytes: 0.into(),
@@ -158,6 +163,11 @@ impl Seat {
 
     pub fn note_stranger_read(&self) {
         self.stranger_reads.fetch_add(1, Relaxed);
+        self.note_unread_bytes(true);
+    }
+
+    pub fn note_unread_bytes(&self, may_have_any: bool) {
+        self.is_ahead.store(may_have_any, Relaxed);
     }
 
     /// Ends if this is a stranger that has to make way. Poll the connection first, or one that has
@@ -167,7 +177,10 @@ impl Seat {
         while !self.is_known() {
             let before = steps();
             sleep(STRANGER_STEP_TIME).await;
-            if !self.is_known() && steps() == before && self.seats.strangers.is_past(50) {
+            let waits_for_us = self.is_ahead.swap(false, Relaxed)
+                && self.stranger_reads.load(Relaxed) < MAX_STRANGER_READS;
+            let has_moved = self.is_known() || waits_for_us || steps() > before;
+            if !has_moved && self.seats.strangers.is_past(50) {
                 return;
             }
         }

@@ -2,12 +2,13 @@
 //! that, nor a request whose head is not yet whole.
 
 use std::io::{self, IoSlice};
-use std::mem;
+use std::mem::{self, MaybeUninit};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
+use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
@@ -66,7 +67,13 @@ impl AsyncRead for Socket {
             return Poll::Pending;
         }
         let before = buffer.filled().len();
-        ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
+        let read = Pin::new(&mut self.stream).poll_read(context, buffer);
+        if read.is_pending() && !self.seat.is_known() {
+            // A busy runtime hears late of what has arrived, so ask the kernel.
+            let peeked = SockRef::from(&self.stream).peek(&mut [MaybeUninit::uninit()]);
+            self.seat.note_unread_bytes(peeked.is_ok());
+        }
+        ready!(read)?;
         self.note_read(buffer.filled().len() - before);
         Poll::Ready(Ok(()))
     }

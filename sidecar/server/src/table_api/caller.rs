@@ -31,6 +31,8 @@ impl Caller {
 
     async fn from_sas(exchange: &Exchange<'_>, fields: &SasFields<'_>) -> Result<Self> {
         let sas = Sas::verify(fields, exchange.account)?;
+        // Reading its policy can take a while, and a crowded port does not wait for strangers.
+        exchange.connection.seat.inspect(|seat| seat.vouch());
         // Read afresh, also for a stale read: deleting a policy revokes its tokens at once.
         let current = Session { consistency: Consistency::Linearizable, ..exchange.tables.0 };
         let settings = match sas.policy_table() {
