@@ -112,4 +112,8 @@ def flip_in(path, value, random):
 
 
 def snapshot_of(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+    def content(path):
+        # Opening the log cuts off the zeros ahead of it.
+        return path.read_bytes().rstrip(b"\0") if path.suffix == ".wal" else path.read_bytes()
+
+    return {path: path.is_file() and content(path) for path in folder.rglob("*")}

@@ -57,12 +57,23 @@ def test_a_replica_that_differs_from_the_majority_is_rebuilt(folder, seed, odd_o
         until("it is set aside", lambda: partition.set_aside(2))
         partition.until_whole()
         assert partition.set_aside(2) == [f"damaged-{ids[2]}"]
+        assert (partition.data(2) / f"damaged-{ids[2]}/outvoted").exists()
         assert "holds other rows than a majority" in partition.log(2)
         assert partition.until_answering(0, 1) == ids[:2]
         # The primary keeps the count, so its own is gone with its process.
         assert odd_one_leads or total(partition, MISMATCHES) > 0
         for replica in partition.replicas:
             workload.check(partition, replica)
+
+
+def test_a_store_that_was_outvoted_never_starts_again_by_itself(folder):
+    with Partition(folder, 1) as partition:
+        partition.start_new()
+        partition.stop(0)
+        (partition.data(0) / "store/outvoted").touch()
+        partition.start(0)
+        until("it has ended", lambda: partition.exits(0))
+        assert "holds other rows than a majority did" in partition.log(0)
 
 
 def test_ordinary_work_never_gives_a_mismatch(folder, seed, rounds):

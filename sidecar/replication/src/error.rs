@@ -49,6 +49,9 @@ pub enum Stopped {
     /// It is set aside if the others can go on without it, and the next start is rebuilt from them.
     #[error("this store cannot go on: {0}")]
     Unfit(String),
+    /// The same, but no check of its files would show it, so it is noted in its folder.
+    #[error("this store is damaged, and holds other rows than a majority does")]
+    Outvoted,
     #[error("replication has failed: {0}")]
     Failed(String),
 }
@@ -63,10 +66,6 @@ impl From<trestle_store::Error> for Stopped {
 }
 
 impl Stopped {
-    pub(crate) fn outvoted() -> Self {
-        Self::Unfit("it is damaged, and holds other rows than a majority does".into())
-    }
-
     pub(crate) fn failed(cause: impl std::error::Error) -> Self {
         Self::Failed(cause.to_string())
     }

@@ -4,6 +4,7 @@
 //! store/identity.json   format, node id, ordinal and partition
 //! store/log/            the Raft log
 //! store/state.redb      the rows
+//! store/outvoted        there if a majority has found those rows wrong
 //! replaced-<node id>/   an earlier `store`, which its partition has replaced
 //! damaged-<node id>/    the last `store` that was found damaged
 //! ```
@@ -23,6 +24,7 @@ use crate::identity::Allegiance;
 /// Covers every file in `store/`.
 const FORMAT: u32 = 1;
 const IDENTITY_FILE: &str = "identity.json";
+const OUTVOTED_FILE: &str = "outvoted";
 const DAMAGED_PREFIX: &str = "damaged-";
 
 #[derive(Serialize, Deserialize)]
@@ -124,6 +126,11 @@ impl DataFolder {
         if record.ordinal != ordinal {
             return Err(Error::OtherOrdinal { folder, stored: record.ordinal, wanted: ordinal });
         }
+        if self.store().join(OUTVOTED_FILE).exists() {
+            let what =
+                format!("it holds other rows than a majority did, as store/{OUTVOTED_FILE} notes");
+            return Err(self.damaged(what));
+        }
         // A voter that went on without its log could elect a primary that lacks commits.
         match parts.iter().find(|part| record.partition.is_some() && !part.exists()) {
             Some(part) => Err(self.damaged(format!("{} is missing", part.display()))),
@@ -154,6 +161,11 @@ impl DataFolder {
         file.write_all(&serde_json::to_vec_pretty(&Record::new(id, ordinal, partition))?)?;
         file.sync_all()?;
         fs::rename(draft, self.store().join(IDENTITY_FILE))?;
+        File::open(self.store())?.sync_all()
+    }
+
+    pub(crate) fn note_outvoted(&self) -> io::Result<()> {
+        File::create(self.store().join(OUTVOTED_FILE))?;
         File::open(self.store())?.sync_all()
     }
 

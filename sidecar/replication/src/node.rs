@@ -28,9 +28,9 @@ use crate::space::Headroom;
 use crate::state_machine::StateMachine;
 use crate::storage::Storage;
 use crate::{
-    Batch, Budget, CallError, Clock, Config, DiskSpace, Error, Feed, Findings, ForwardHandler,
-    Leader, Size, Stopped, Tracked, membership, peer, purge, raft, repair, scrub, space, storage,
-    succession,
+    Batch, Budget, CallError, Clock, Config, DataFolder, DiskSpace, Error, Feed, Findings,
+    ForwardHandler, Leader, Size, Stopped, Tracked, membership, peer, purge, raft, repair, scrub,
+    space, storage, succession,
 };
 
 #[derive(Clone)]
@@ -379,8 +379,13 @@ impl Node {
         self.inner.tasks.wait().await;
         self.inner.raft.shutdown().await.map_err(Stopped::failed)?;
         let Inner { identity, peers, log, stopped, .. } = &*self.inner;
+        if matches!(stopped.get(), Some(Stopped::Outvoted)) {
+            let identity = identity.clone();
+            let note = move || identity.folder.as_ref().map_or(Ok(()), DataFolder::note_outvoted);
+            spawn_blocking(note).await.map_err(Stopped::failed)?.map_err(Stopped::failed)?;
+        }
         let is_given_up = identity.folder.is_some()
-            && matches!(stopped.get(), Some(Stopped::Unfit(_)))
+            && matches!(stopped.get(), Some(Stopped::Unfit(_) | Stopped::Outvoted))
             && repair::others_go_on_without(
                 identity.ordinal,
                 &peers.addresses,

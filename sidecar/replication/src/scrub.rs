@@ -66,7 +66,7 @@ pub(crate) async fn compare_digests(node: &Node) -> Result<(), Stopped> {
     }
 }
 
-/// Says where the next slice starts, unless this one could not be compared.
+/// Says where the next slice starts, unless this one must be compared again.
 async fn compare(node: &Node, own: Peer, start: &RowKey) -> Result<Option<RowKey>, Stopped> {
     let (voters, at) = (node.voters(), node.view().stamp());
     let call =
@@ -95,7 +95,11 @@ async fn compare(node: &Node, own: Peer, start: &RowKey) -> Result<Option<RowKey
         let others = outvoted.iter().filter(|voter| **voter != own);
         join_all(others.map(|voter| call(*voter, Request::Outvoted))).await;
         if outvoted.contains(&own) {
-            return Err(Stopped::outvoted());
+            return Err(Stopped::Outvoted);
+        }
+        // One that has not heard the verdict is told again.
+        if !outvoted.is_empty() {
+            return Ok(None);
         }
     }
     Ok(Some(first.next.clone()))

@@ -37,6 +37,8 @@ pub async fn run(settings: Settings, stop: impl Future<Output = ()>) -> Result<(
         reason = node.stopped() => Err(reason),
         never = replica.reload_credentials(&settings) => never,
     };
+    // A replica that has failed must not go on with stale reads while it shuts down.
+    replica.close_client_ports(Duration::ZERO).await;
     replica.peers.close(Duration::ZERO).await;
     Ok(outcome.and(node.shutdown().await)?)
 }
@@ -130,13 +132,14 @@ impl Replica {
         self.draining.begin();
         self.node.hand_over(None).await;
         sleep(period).await;
-        self.closing_streams.cancel();
-        join_all(
-            self.local_clients.iter().chain([&self.clients]).map(|it| it.close(REQUEST_GRACE)),
-        )
-        .await;
+        self.close_client_ports(REQUEST_GRACE).await;
         // Another replica that is stopping may have handed the role to this one meanwhile.
         self.node.hand_over(None).await;
+    }
+
+    async fn close_client_ports(&self, grace: Duration) {
+        self.closing_streams.cancel();
+        join_all(self.local_clients.iter().chain([&self.clients]).map(|it| it.close(grace))).await;
     }
 }
 

@@ -30,6 +30,16 @@ impl From<redb::Error> for Error {
     }
 }
 
+/// For the errors of reads: a sector that the disk cannot give back is damage, like one that it gives
+/// back changed. Both then have the kind `InvalidData`.
+pub fn unreadable_as_damage(error: io::Error) -> io::Error {
+    if error.raw_os_error() == Some(rustix::io::Errno::IO.raw_os_error()) {
+        io::Error::new(io::ErrorKind::InvalidData, error)
+    } else {
+        error
+    }
+}
+
 fn is_about_content(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof)
 }

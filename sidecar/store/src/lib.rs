@@ -34,7 +34,7 @@ mod write_set;
 pub use care::ScrubCursor;
 pub use digest::Digest;
 pub use draft::Draft;
-pub use error::Error;
+pub use error::{Error, unreadable_as_damage};
 pub use expiry::Deadline;
 pub use keys::Keys;
 pub use keyspace::{Features, Keyspace, KeyspaceId};

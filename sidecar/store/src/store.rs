@@ -206,10 +206,15 @@ impl Store {
 
     /// Starts an empty store beside this one, in place of any that was started before. Blocks.
     pub fn stage(&self) -> Result<Staging, Error> {
-        self.shared.medium.discard_staging_file()?;
+        self.discard_staged()?;
         let path = self.shared.medium.staging_file();
         let base = Base::open(path.as_deref(), self.shared.settings.cache_bytes)?;
         Ok(Staging { base, medium: self.shared.medium.clone() })
+    }
+
+    /// Gives the disk back a store that was staged and not installed. Blocks.
+    pub fn discard_staged(&self) -> Result<(), Error> {
+        Ok(self.shared.medium.discard_staging_file()?)
     }
 
     /// Durably replaces everything with the store last staged. Older views keep working. Blocks.

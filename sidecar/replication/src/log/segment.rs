@@ -6,6 +6,8 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use trestle_store::unreadable_as_damage;
+
 use super::extent::distance;
 
 const EXTENSION: &str = "wal";
@@ -46,12 +48,14 @@ impl Segment {
 
     pub fn read(&self, place: &Range<u64>) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; distance(place.start, place.end)];
-        self.file.read_exact_at(&mut bytes, place.start - self.start)?;
+        self.file
+            .read_exact_at(&mut bytes, place.start - self.start)
+            .map_err(unreadable_as_damage)?;
         Ok(bytes)
     }
 
     pub fn read_all(&self) -> io::Result<Vec<u8>> {
-        fs::read(&self.path)
+        fs::read(&self.path).map_err(unreadable_as_damage)
     }
 
     /// Has the next read go to the disk, where the kernel can be asked to.

@@ -225,7 +225,7 @@ impl Server {
                 Response::Digest(scrub::digest(&self.node, at, start).await)
             }
             Request::Outvoted => {
-                self.node.stop(Stopped::outvoted());
+                self.node.stop(Stopped::Outvoted);
                 Response::Noted
             }
         })

@@ -4,6 +4,7 @@ use std::time::Duration;
 use std::{io, iter};
 
 use futures_util::{SinkExt, StreamExt};
+use openraft::async_runtime::WatchReceiver;
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
@@ -59,6 +60,10 @@ pub(super) async fn receive(
         return Err(io::ErrorKind::InvalidData.into());
     };
     let meta = decode_bookmark(&bookmark)?;
+    // Making room can cost this store, which must not be at the word of a deposed primary.
+    if vote < node.inner.raft.server_metrics().borrow_watched().vote {
+        return Err(io::Error::other("its sender is no longer the primary"));
+    }
     let receiver = node.clone();
     if let Err(lack) =
         spawn_blocking(move || space::make_room_for_snapshot(&receiver, size_bytes)).await?
@@ -88,5 +93,8 @@ pub(super) async fn receive(
 
     let snapshot = Snapshot { meta, snapshot: SnapshotData::Received(staged.into()) };
     let installed = node.inner.raft.install_full_snapshot(vote, snapshot).await;
+    // Raft passes over one that has become too old meanwhile.
+    let store = node.inner.machine.store.clone();
+    spawn_blocking(move || store.discard_staged()).await?.map_err(io::Error::other)?;
     channel.send(installed.map_err(io::Error::other)?.vote).await
 }

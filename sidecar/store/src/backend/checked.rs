@@ -132,7 +132,10 @@ impl StorageBackend for FileBackend {
 
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
         let _writing = self.0.begin_writing()?;
-        pages(offset, data)?.for_each(|(page, checksum)| self.0.record(page, checksum));
-        Ok(self.0.file.write(offset, data)?)
+        let written = self.0.file.write(offset, data);
+        for (page, checksum) in pages(offset, data)? {
+            self.0.record(page, checksum.filter(|_| written.is_ok()));
+        }
+        Ok(written?)
     }
 }

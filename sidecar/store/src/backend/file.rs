@@ -11,6 +11,8 @@ use std::path::Path;
 
 use tokio::runtime::{Handle, RuntimeFlavor};
 
+use crate::unreadable_as_damage;
+
 #[derive(Debug)]
 pub(crate) struct DiskFile(File);
 
@@ -31,11 +33,11 @@ impl DiskFile {
     pub fn read(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
         let has_workers = |runtime: Handle| runtime.runtime_flavor() == RuntimeFlavor::MultiThread;
         if !Handle::try_current().is_ok_and(has_workers) {
-            self.0.read_exact_at(out, offset)
+            self.read_waiting(offset, out)
         } else if self.read_if_cached(offset, out) {
             Ok(())
         } else {
-            tokio::task::block_in_place(|| self.0.read_exact_at(out, offset))
+            tokio::task::block_in_place(|| self.read_waiting(offset, out))
         }
     }
 
@@ -45,7 +47,11 @@ impl DiskFile {
         if let Some(len) = std::num::NonZero::new(out.len() as u64) {
             rustix::fs::fadvise(&self.0, offset, Some(len), rustix::fs::Advice::DontNeed)?;
         }
-        self.0.read_exact_at(out, offset)
+        self.read_waiting(offset, out)
+    }
+
+    fn read_waiting(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
+        self.0.read_exact_at(out, offset).map_err(unreadable_as_damage)
     }
 
     #[cfg(target_os = "linux")]
