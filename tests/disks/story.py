@@ -121,7 +121,7 @@ class Story:
 
 
 def without_numbers(text):
-    return re.sub(r"[0-9a-f]{16}|\d[\d_]*", "N", text)
+    return re.sub(r"[0-9a-f]{16,}|\d+", "N", text)
 
 
 @dataclass

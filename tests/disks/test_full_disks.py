@@ -4,14 +4,16 @@ import errno
 import itertools
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from random import Random
 
 import pytest
 
 from dev import until
 from mounts import tmpfs
 from partition import Partition
-from v1 import KIB, MIB
+from v1 import KIB, MIB, op
 from wire import Refusal, refused
 from workload import DICTIONARY, FAILURES, Workload
 
@@ -115,6 +117,34 @@ def test_a_disk_full_of_data_refuses_more_until_some_is_deleted(folder, seed, la
         until("there is room again", lambda: is_taken(client, b"later"))
         assert_bulk(partition, [*keys[:5], b"later"])
         workload.check(partition, 0)
+        assert_nothing_ended(partition)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("is_versioned", [False, True], ids=["plain", "versioned"])
+def test_small_rows_from_several_writers_fill_a_disk_no_further(folder, seed, is_versioned):
+    """Each of them, written or deleted, costs a flush a whole page."""
+    with on_disks(folder, [SMALL_MIB], Workload(seed)) as partition:
+        client, random = partition.client(0), Random(seed)
+        client.call("PUT", f"dictionaries/{BULK}/versioning", {"enabled": is_versioned})
+
+        def fill(_writer):
+            batches = []
+            while True:
+                keys = [random.randbytes(12) for _ in range(500)]
+                if not has_room(client.fill, BULK, dict.fromkeys(keys, bytes(400))):
+                    return batches
+                batches.append(keys)
+
+        with ThreadPoolExecutor(4) as pool:
+            batches = [keys for written in pool.map(fill, range(4)) for keys in written]
+        assert client.count(BULK) == 500 * len(batches) > 30_000
+        for keys in batches[::2]:
+            client.run(*(op(BULK, "remove", key=key) for key in keys))
+        if is_versioned:
+            client.call("POST", f"dictionaries/{BULK}/purge", before="now")
+        until("there is room again", lambda: is_taken(client, b"later"))
+        assert client.count(BULK) == 500 * len(batches[1::2]) + 1
         assert_nothing_ended(partition)
 
 
