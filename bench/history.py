@@ -19,6 +19,8 @@ HISTORY_PER_ROW = 10
 AGED = f", with over {HISTORY_PER_ROW} old versions of each row"
 # Lets each replica flush, so that one side's writes are not paid for in the other's time.
 SETTLE_SECONDS = 12
+# So that each run of updates pays for a flush.
+UPDATES_LONGER = 2
 
 
 def settle() -> None:
@@ -46,7 +48,8 @@ def many_keys(api: str, rounds: int, seconds: int) -> None:
     def rate(system: Trestle, work: str, clients: int = CLIENTS) -> float:
         if work == "upsert":
             settle()
-        result = system.run(work, keys=KEYS, clients=clients, seconds=seconds)
+        length = seconds * UPDATES_LONGER if work == "upsert" else seconds
+        result = system.run(work, keys=KEYS, clients=clients, seconds=length)
         return result.calls / result.seconds
 
     with plain_and_versioned(api, KEYS) as (plain, versioned):

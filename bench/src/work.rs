@@ -30,7 +30,9 @@ pub async fn run<'o, S: Session<'o>>(options: &'o Options) -> io::Result<()> {
     println!("started");
     load.run_until(timeout(options.seconds, interrupt.recv()), &mut sessions).await?;
     println!("{}", load.tally.borrow_mut().report());
-    load.check(&mut sessions[0]).await
+    // A crowded server may have closed any of them.
+    drop(sessions);
+    load.check(&mut S::connect(options).await?).await
 }
 
 async fn connect<'o, S: Session<'o>>(options: &'o Options) -> io::Result<Vec<S>> {
