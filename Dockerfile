@@ -7,7 +7,7 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --locked --release \
+    cargo build --locked --release --workspace --exclude trestle-bench --exclude trestle-faults \
     && install -D -t /out target/release/trestle target/release/trestle-operator \
     && install -D -t /example target/release/trestle-example-jobs
 

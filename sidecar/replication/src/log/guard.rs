@@ -41,9 +41,9 @@ pub(super) fn recover(folder: &Path, synced: u64) -> io::Result<Recovered> {
             log.replay(&segment.read_all()?)?;
         }
         if segment.start < log.end {
-            log.segments.push_back(segment)
+            log.segments.push_back(segment);
         } else {
-            leftovers.push(segment)
+            leftovers.push(segment);
         }
     }
     if log.end < synced {
@@ -103,7 +103,7 @@ impl Recovered {
             let record = Record::decode(body).ok_or_else(unreadable)?;
             match &record {
                 Record::Entry(entry) => {
-                    self.extent.push(entry.log_id.index, extent::weight(&entry.payload))?
+                    self.extent.push(entry.log_id.index, extent::weight(&entry.payload))?;
                 }
                 Record::TruncateAfter(keep) => self.extent.truncate(keep.next_index()),
                 Record::PurgeUpTo(upto) => self.extent.purge(upto.index + 1),
