@@ -1,4 +1,4 @@
-"""Measures a partition under a memory cap before, under and after far more clients than it needs."""
+"""Measures a partition with a memory cap before, under and after far too many clients."""
 
 import argparse
 

@@ -53,6 +53,9 @@ def purge(story, partition, replica):
         for _ in range(42):
             story.workload.ballast(partition, replica)
         until("the log is purged", lambda: not first.exists())
+        # The removal is synced only with the next new file.
+        for _ in range(6):
+            story.workload.ballast(partition, replica)
         story.workload.until_more()
 
 
