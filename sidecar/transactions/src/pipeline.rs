@@ -4,6 +4,7 @@
 //! write waits for nobody, and under load one entry, one sync and one round trip serve many.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
@@ -11,15 +12,17 @@ use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::sleep;
 use trestle_replication::{Batch, Clock, Commit, MAX_BATCH_BYTES, Node, ProposalError, Ticket};
 use trestle_store::{Draft, Stamp};
 
 use crate::Error;
 use crate::transaction::Holdings;
 
-/// Only a full entry is followed by another before it is applied. Otherwise the next would be half as
-/// large, and each entry costs every replica a sync and several wake-ups.
+/// Only an entry that is full or slow is followed by another before it is applied. Otherwise each would
+/// be half as large, and each costs every replica a sync and several wake-ups.
 const MAX_ENTRIES_IN_FLIGHT: usize = 2;
+const SLOW_AFTER: Duration = Duration::from_millis(10);
 const MAX_QUEUED_COMMITS: usize = 16_384;
 
 type Reply = oneshot::Sender<Result<Stamp, Error>>;
@@ -88,6 +91,10 @@ async fn run(
             biased;
             Some(()) = in_flight.next() => continue,
             Some(first) = queue.recv(), if in_flight.len() < most_in_flight => first,
+            () = sleep(SLOW_AFTER), if most_in_flight == 1 && !in_flight.is_empty() => {
+                most_in_flight = MAX_ENTRIES_IN_FLIGHT;
+                continue;
+            }
             else => return,
         };
         // Lets the requests that have already arrived reach the queue.
