@@ -55,10 +55,10 @@ class Answer:
 
     @property
     def outcome(self):
-        """The status, with the code of an error. A 503 must say when to come back."""
+        """The status, with the code of an error. None may cut the SDKs' back-off short."""
         if self.status < 400 or not self.body:
             return str(self.status)
-        assert self.status != 503 or self.headers["retry-after"] == "1"
+        assert "retry-after" not in self.headers
         return (
             f"{self.status} {self.headers.get('x-ms-error-code') or json.loads(self.body)['code']}"
         )

@@ -4,8 +4,8 @@ use std::io;
 use std::sync::Arc;
 
 use axum::body::Body;
-use http::header::{CONNECTION, RETRY_AFTER};
-use http::{HeaderValue, Request, Response, StatusCode};
+use http::header::CONNECTION;
+use http::{HeaderValue, Request, Response};
 use tokio::net::TcpStream;
 use tokio::time::Instant;
 use trestle_replication::{Node, PeerIp};
@@ -35,9 +35,6 @@ impl Handler for ClientPort {
             self.tables.handle(request, connection, began).await
         };
         self.metrics.answered(kind, response.status(), began.elapsed());
-        if response.status() == StatusCode::SERVICE_UNAVAILABLE {
-            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
-        }
         let crowded = connection.seat.filter(|seat| seat.is_wanted_back());
         // HTTP/2 has no header for this.
         crowded.inspect(|seat| seat.closing.cancel());
