@@ -70,7 +70,8 @@ class Forgetful(BaseHTTPRequestHandler):
 )
 def test_the_generator_notices_a_server_that_keeps_nothing(work, complaint):
     with HTTPServer(("127.0.0.1", 0), Forgetful) as server:
-        Thread(target=server.handle_request, daemon=True).start()
+        Thread(target=server.serve_forever, daemon=True).start()
         command = [GENERATOR, work, f"--address=127.0.0.1:{server.server_port}", "--clients=1"]
         run = subprocess.run(command, capture_output=True, text=True)
+        server.shutdown()
     assert run.returncode == 1 and complaint in run.stderr
